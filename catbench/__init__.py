@@ -1,0 +1,23 @@
+"""Find which categorical encoding and model work best on a table."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from catbench.errors import CatbenchError as CatbenchError
+    from catbench.settings import Settings as Settings
+
+# Loaded on first use, so that `catbench --help` imports no numeric library.
+_HOMES = {
+    "CatbenchError": "catbench.errors",
+    "Settings": "catbench.settings",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'catbench' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

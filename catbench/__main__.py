@@ -1,0 +1,3 @@
+from catbench.cli.app import main
+
+main()

@@ -1,0 +1,85 @@
+"""The `catbench` command: its subcommands, and the one place where errors become messages."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from catbench import __version__
+from catbench.cli.console import say
+from catbench.errors import CatbenchError
+
+# Each is a module of this package with a function called `command`.
+COMMANDS = (
+    "inspect",
+    "encode",
+    "compare",
+    "tune",
+    "train",
+    "ensemble",
+    "predict",
+    "submit-format",
+    "evaluate",
+    "cardinality",
+    "report",
+    "cache",
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"catbench {__version__}")
+        raise typer.Exit
+
+
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find which categorical encoding and model work best on a CSV, then tune, ensemble and submit."""
+
+
+def build_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        name="catbench",
+        callback=_overview,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        # Plain help starts three times as fast as Rich's, and shows users' mistyped text as text.
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name in commands:
+        app.command(name)(import_module(f"catbench.cli.{name.replace('-', '_')}").command)
+    return app
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+    try:
+        try:
+            build_app(asked or COMMANDS)(prog_name="catbench")
+        finally:
+            sys.stdout.flush()
+    except CatbenchError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("Out of memory. Use fewer rows or columns, a narrower method, or a lower --jobs.")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except OSError as error:
+        # Python flushes stdout again on the way out, and would print the same error as a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            sys.exit(0)
+        _fail(f"{error.filename or 'Cannot write the output'}: {error.strerror or error}.")
+
+
+def _fail(message: str) -> None:
+    say(message, "Error: ")
+    sys.exit(2)

@@ -1,0 +1,140 @@
+"""The flags that commands share. Each is a field of Settings, and None means "not given"."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from catbench.settings import DEFAULT_METHODS, Fill, Format, MetricName, Settings, Strategy, Task
+
+Data = Annotated[
+    str | None, typer.Argument(metavar="DATA", help="CSV or Parquet file, or - for stdin.", show_default=False)
+]
+
+
+def _flag(kind: Any, help: str, *names: str, metavar: str | None = None) -> tuple[Any, str, tuple[str, ...], Any]:
+    return kind, help, names, metavar
+
+
+_PANELS = {
+    "Columns": {
+        "target": _flag(str, "Column to predict.", "--target", "-t", metavar="COLUMN"),
+        "task": _flag(Task, "Detected from the target unless given."),
+        "categorical": _flag(str, "Treat as categories; 'all' means every feature.", metavar="COLUMNS"),
+        "numeric": _flag(str, "Treat as numbers.", metavar="COLUMNS"),
+        "drop": _flag(str, "Leave out.", metavar="COLUMNS"),
+        "id": _flag(str, "Treat as ids: no feature, but copied to predictions.", metavar="COLUMNS"),
+        "max_missing": _flag(float, "Leave out columns with a larger share of gaps.", metavar="SHARE"),
+        "fill": _flag(Fill, "What fills a gap in a number."),
+        "fill_categories": _flag(Literal["level", "mode"], "A gap in a category: its own level, or the commonest."),
+        "merge_case": _flag(bool, "Merge levels that differ only in letter case.", "--merge-case/--no-merge-case"),
+    },
+    "Encoding": {
+        "methods": _flag(str, f"Comma list, or 'all'. Default: {','.join(DEFAULT_METHODS)}.", metavar="LIST"),
+        "method": _flag(str, "Encoding, such as dbe or 'hash(buckets=64)'.", "--method", "-m", metavar="NAME"),
+        "min_count": _flag(int, "Pool levels with fewer training rows than this.", metavar="ROWS"),
+        "min_correlation": _flag(float, "Leave out numbers less correlated with the target.", metavar="R"),
+        "max_width": _flag(int, "Cap on the total number of columns under auto.", metavar="COLUMNS"),
+    },
+    "Models": {
+        "models": _flag(str, "Comma list, 'all' or 'paper'. Default: all.", metavar="LIST"),
+        "model": _flag(str, "Model, such as ridge or 'lightgbm(num_leaves=63)'.", metavar="NAME"),
+        "params": _flag(str, "'default' (ours), 'library' (each library's own) or a file from tune.", metavar="SET"),
+        "metric": _flag(MetricName, "Default: rmsle; rmse if the target has negatives; logloss for classes."),
+        "log_target": _flag(bool, "Fit on ln(1 + y). Default: on for rmsle.", "--log-target/--no-log-target"),
+        "trials": _flag(int, "Settings to try per encoding and model. Default: 30.", metavar="N"),
+        "time_budget": _flag(float, "Time for the whole command.", metavar="SECONDS"),
+        "nested": _flag(bool, "Search anew inside each of the --repeats splits.", "--nested"),
+        "strategy": _flag(Strategy, "How members are weighted."),
+        "importance": _flag(bool, "Show permutation importance by original column.", "--importance"),
+    },
+    "Splits": {
+        "repeats": _flag(int, "Number of splits.", metavar="N"),
+        "test_size": _flag(float, "Share of rows held out in each split.", metavar="SHARE"),
+        "seed": _flag(int, "Seed for every random choice.", metavar="N"),
+        "split_duplicates": _flag(bool, "Let identical rows fall on both sides of a split.", "--split-duplicates"),
+        "group": _flag(str, "Keep rows with the same value on one side.", metavar="COLUMN"),
+        "time": _flag(str, "Train on earlier rows and test on later ones.", metavar="COLUMN"),
+        "fold_column": _flag(str, "Use your own folds: each value is held out once.", metavar="COLUMN"),
+    },
+    "Verdicts and gates": {
+        "margin": _flag(float, "Relative difference that counts as equivalent.", metavar="SHARE"),
+        "race": _flag(bool, "Stop spending splits on cells that are clearly behind.", "--race"),
+        "baseline": _flag(str, "Exit 1 if worse than this saved result.", metavar="FILE"),
+        "tolerance": _flag(float, "Relative loss over the baseline that still passes.", metavar="SHARE"),
+        "threshold": _flag(float, "Exit 1 if the best score is worse than this.", metavar="SCORE"),
+    },
+    "Reading (detected unless given)": {
+        "separator": _flag(str, "Between cells; 'tab' for a tab.", "--separator", "--sep", metavar="CHAR"),
+        "quote": _flag(str, "Around cells; 'none' for no quoting.", metavar="CHAR"),
+        "encoding": _flag(str, "Text encoding, such as cp1250.", metavar="NAME"),
+        "header_line": _flag(int, "Line that holds the column names, from 1.", metavar="N"),
+        "decimal": _flag(Literal[".", ","], "Decimal mark."),
+        "date_order": _flag(Literal["dmy", "mdy"], "How to read 01/02/2024."),
+        "missing": _flag(str, "Further cell values that mean missing.", metavar="LIST"),
+    },
+    "Running": {
+        "jobs": _flag(int, "Worker processes. Default: the usable cores.", "--jobs", "-j", metavar="N"),
+        "time_limit": _flag(float, "A fit that takes longer fails.", metavar="SECONDS"),
+        "cache": _flag(bool, "Reuse and store finished work.", "--cache/--no-cache"),
+        "scheduler": _flag(str, "Run on this Dask cluster.", metavar="ADDRESS"),
+        "format": _flag(Format, "What goes to stdout."),
+    },
+}
+
+READING = tuple(_PANELS["Reading (detected unless given)"])
+COLUMNS = tuple(_PANELS["Columns"])
+ENCODING = ("min_count", "min_correlation", "max_width")
+SCORING = ("params", "metric", "log_target")
+SPLITS = tuple(_PANELS["Splits"])
+RUNNING = tuple(_PANELS["Running"])
+GATES = ("baseline", "tolerance", "threshold")
+EXPERIMENT = (*READING, *COLUMNS, *ENCODING, *SCORING, *SPLITS, *RUNNING)
+
+_CONFIG = Annotated[
+    Path | None,
+    typer.Option("--config", help="Options in TOML. Default: catbench.toml, if present.", metavar="FILE"),
+]
+
+
+def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command the named flags and --config. They reach it merged, as its `settings` parameter.
+
+    A `data` parameter is merged too, so the command reads `settings.data`.
+    """
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(config: Path | None, **given: Any) -> None:
+            from catbench.config import DEFAULT_CONFIG, make_settings
+
+            options = {name: given.pop(name) for name in names} | {"data": given.get("data")}
+            config = config or (DEFAULT_CONFIG if DEFAULT_CONFIG.is_file() else None)
+            command(settings=make_settings(options, config), **given)
+
+        parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
+        annotations = {"config": _CONFIG} | {
+            name: _annotation(name, panel) for panel, flags in _PANELS.items() for name in flags if name in names
+        }
+        parameters += [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in annotations.items()
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def _annotation(name: str, panel: str) -> Any:
+    kind, help, names, metavar = _PANELS[panel][name]
+    default = getattr(Settings(), name)
+    if kind is not bool and default not in (None, []):
+        help += f" Default: {default:g}." if isinstance(default, float) else f" Default: {default}."
+    names = names or (f"--{name.replace('_', '-')}",)
+    option = typer.Option(*names, help=help, metavar=metavar, show_default=False, rich_help_panel=panel)
+    return Annotated[kind | None, option]

@@ -1,0 +1,44 @@
+"""A table as arrays. Workers receive this, so it imports nothing but NumPy."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from catbench.data.schema import Schema
+
+# In the block of numbers, an ordinal level that is not in the order. A gap is NaN.
+UNSEEN_ORDINAL = np.inf
+
+_PER_ROW = ("numbers", "codes", "target", "positions", "twins", "groups", "times", "folds")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Dataset:
+    schema: Schema
+    numbers: np.ndarray  # float64, rows × schema.numbers
+    codes: np.ndarray  # int32, rows × schema.categories; places in `levels`
+    # Per category, the schema's levels followed by any others that these rows hold.
+    levels: list[list[str]]
+    target: np.ndarray | None = None  # float64 values, or int32 places in schema.classes
+
+    name: str = "table"
+    sha256: str = ""
+    synthetic: bool = False
+    positions: np.ndarray | None = None  # Each row's place in the table, if rows were left out.
+    twins: np.ndarray | None = None  # Equal for fully identical rows; None if there are none.
+    groups: np.ndarray | None = None  # Codes of the --group column.
+    times: np.ndarray | None = None  # float64 values of the --time column.
+    folds: np.ndarray | None = None  # Codes 0..k-1 of the --fold-column.
+    notices: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def y(self) -> np.ndarray:
+        assert self.target is not None
+        return self.target
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        arrays = {name: getattr(self, name) for name in _PER_ROW}
+        return replace(self, **{name: array[rows] for name, array in arrays.items() if array is not None})

@@ -1,0 +1,88 @@
+"""What an encoder is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from catbench.seeds import random_stream
+
+FOLDS = 5
+
+# What an output column means. Models use it to decide how to scale or split the column.
+Role = Literal["number", "flag", "rank", "effect", "native", "indicator"]
+
+
+class LevelReader(Protocol):
+    """Encodes levels that training never saw, from their spelling."""
+
+    def rows(self, levels: list[str]) -> np.ndarray: ...
+
+
+@dataclass
+class Training:
+    """All that an encoder may learn from: one split's training rows."""
+
+    numbers: np.ndarray  # Filled and standardised.
+    # Rows × outputs: the target as models fit it, the second class's indicator, or every class's indicator.
+    response: np.ndarray | None
+    classes: list[str]  # Empty for regression.
+    units: np.ndarray | None  # Rows with the same value must share a fold.
+    identity: tuple[object, ...]
+    categories: list["Category"] = field(default_factory=list)
+    shared: dict[str, Any] = field(default_factory=dict)  # For work that one method does once for all columns.
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        """Each row's fold for cross-fitting."""
+        stream = random_stream(*self.identity, "folds")
+        if self.units is None:
+            return (stream.permutation(len(self.numbers)) % FOLDS).astype(np.int8)
+        distinct, unit = np.unique(self.units, return_inverse=True)
+        return (stream.permutation(len(distinct)) % FOLDS).astype(np.int8)[unit]
+
+
+@dataclass
+class Category:
+    """One unordered column on the training rows. Every level here occurs at least once."""
+
+    name: str
+    levels: list[str]
+    codes: np.ndarray
+    counts: np.ndarray
+    training: Training
+
+    @property
+    def response(self) -> np.ndarray:
+        assert self.training.response is not None
+        return self.training.response
+
+    def stream(self) -> np.random.Generator:
+        return random_stream(*self.training.identity, self.name.casefold())
+
+    def with_mean_row(self, table: np.ndarray) -> np.ndarray:
+        """Append the training mean, as the row for unseen levels."""
+        return np.vstack([table, self.counts @ table / self.counts.sum()])
+
+
+@dataclass
+class Code:
+    """An encoder's answer for one column."""
+
+    role: Role
+    labels: list[str]  # One suffix per output column; "" keeps the column's own name.
+    # A row per level, then one for unseen levels. For indicators, the one output column to set, or -1.
+    table: np.ndarray
+    cross_fitted: np.ndarray | None = None  # Per training row, used in the table's place while fitting.
+    reader: LevelReader | None = None
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    summary: str
+    fit: Callable[..., Code]  # Takes a Category, then the method's parameters as keywords with defaults.
+    needs_target: bool = False
+    dense: bool = False  # Indicators are held dense.

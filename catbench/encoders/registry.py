@@ -1,0 +1,73 @@
+"""Every method, by name."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from catbench.encoders import bits, indicators, numbers, target, words
+from catbench.encoders.base import Method
+from catbench.errors import CatbenchError, unknown_name
+from catbench.specs import Spec, parse_spec, split_specs
+
+AUTO = "auto"
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method("ohe", "One indicator column per level, held sparse.", indicators.one_hot),
+        Method("ohe-dense", "One indicator column per level, held dense.", indicators.one_hot, dense=True),
+        Method("dbe", "Levels in a random order, written in binary.", bits.dense_binary),
+        Method("binary", "Sorted levels 1..n in binary; all zeros means unseen.", bits.binary),
+        Method("numeric", "The level's place in sorted order.", numbers.numeric),
+        Method("native", "The model's own categorical splits.", numbers.native),
+        Method("rule", "numeric under 1,000 levels, else binary.", bits.rule),
+        Method("target", "Shrunk, cross-fitted mean of the target.", target.target_mean, needs_target=True),
+        Method("cluster", "Levels grouped by their target means, then one-hot.", target.cluster, needs_target=True),
+        Method("count", "The level's share of training rows.", numbers.count),
+        Method("hash", "A fixed number of hashed indicator columns.", indicators.hashed),
+        Method("drop", "Nothing: shows whether the categories matter at all.", numbers.drop),
+        Method("words", "Indicators for the words that levels share.", words.shared_words),
+    )
+}
+# `words` says nothing about levels that share no text, so it is a part to join to others, not a contender.
+ALL_METHODS = [name for name in METHODS if name != "words"]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A method with its parameters checked."""
+
+    method: Method
+    params: dict[str, Any]
+    min_count: int | None = None
+
+
+def resolve_method(text: str, configured: Mapping[str, Mapping[str, Any]] | None = None) -> list[Step]:
+    """The steps of a method. `target+count` has two, whose columns stand side by side."""
+    steps = [_step(parse_spec(part, configured)) for part in split_specs(text, "+")]
+    if not steps:
+        raise unknown_name("method", text, [*METHODS, AUTO])
+    return steps
+
+
+def _step(spec: Spec) -> Step:
+    params = dict(spec.params)
+    min_count = params.pop("min_count", None)
+    if min_count is not None:
+        _check_number(spec, "min_count", min_count, whole=True)
+    if spec.name not in METHODS:
+        raise unknown_name("method", spec.name, [*METHODS, AUTO])
+    method = METHODS[spec.name]
+    accepted = dict(list(inspect.signature(method.fit).parameters.items())[1:])
+    for name, value in params.items():
+        if name not in accepted:
+            raise unknown_name(f"parameter of {spec.name} called", name, [*accepted, "min_count"])
+        _check_number(spec, name, value, whole=isinstance(accepted[name].default, int))
+    return Step(method, params, min_count)
+
+
+def _check_number(spec: Spec, name: str, value: Any, whole: bool) -> None:
+    if type(value) not in ((int,) if whole else (int, float)) or not whole <= value <= 1_000_000:
+        wanted = "a whole number from 1" if whole else "a number from 0"
+        raise CatbenchError(f"{name} of {spec.name} must be {wanted} to 1,000,000, not {value!r}.")

@@ -1,0 +1,69 @@
+"""Methods built on each level's mean of the target."""
+
+import numpy as np
+
+from catbench.encoders.base import FOLDS, Category, Code
+from catbench.encoders.indicators import indicator_code
+
+# A column with many levels is treated as noise unless its level means differ by this many standard errors.
+_MANY_LEVELS = 30
+_EVIDENCE = 3.0
+_SMOOTHING_RANGE = (0.5, 100.0)
+
+
+def target_mean(category: Category, smoothing: float | None = None) -> Code:
+    table, cross_fitted = shrunk_means(category, smoothing)
+    classes = category.training.classes
+    return Code("effect", classes if len(classes) > 2 else [""], table, cross_fitted)
+
+
+def cluster(category: Category, groups: int = 8) -> Code:
+    from sklearn.cluster import KMeans
+
+    table, cross_fitted = shrunk_means(category)
+    means = table[:-1]
+    size = min(groups, len(np.unique(means.round(9), axis=0)))
+    model = KMeans(size, n_init=1, random_state=0).fit(means, sample_weight=category.counts)
+    place = np.argsort(np.argsort(model.cluster_centers_[:, 0]))
+    slots = place[model.labels_]
+    code = indicator_code(slots, [f"group{group + 1}" for group in range(size)])
+    code.cross_fitted = place[model.predict(cross_fitted.astype(np.float64))].astype(np.int32)[:, None]
+    return code
+
+
+def shrunk_means(category: Category, smoothing: float | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The table of means with its row for unseen levels, and each training row's mean over the other folds."""
+    response, codes, levels = category.response, category.codes, len(category.levels)
+    prior = response.mean(axis=0)
+    table = np.tile(prior, (levels + 1, 1))
+    cross_fitted = np.empty(response.shape, np.float32)
+    slots = codes * FOLDS + category.training.folds
+    counts = np.bincount(slots, minlength=levels * FOLDS).reshape(levels, FOLDS)
+    other_counts = category.counts[:, None] - counts
+    for output in range(response.shape[1]):
+        deviation = response[:, output] - prior[output]
+        sums = np.bincount(slots, deviation, levels * FOLDS).reshape(levels, FOLDS)
+        totals = sums.sum(axis=1)
+        weight = estimated_smoothing(category.counts, totals, deviation) if smoothing is None else smoothing
+        table[:-1, output] += totals / (category.counts + weight)
+        # Every fold shrinks to the same prior: a prior per fold would tell a model which fold a row is in.
+        others = (totals[:, None] - sums) / np.maximum(other_counts + weight, 1e-12)
+        cross_fitted[:, output] = prior[output] + others.ravel()[slots]
+    return table, cross_fitted
+
+
+def estimated_smoothing(counts: np.ndarray, totals: np.ndarray, deviation: np.ndarray) -> float:
+    """Variance within levels over variance between them (one-way ANOVA): the rows it takes to outweigh the prior."""
+    rows, levels = len(deviation), len(counts)
+    if levels < 2 or rows == levels:
+        return np.inf
+    explained = float((totals**2 / counts).sum())
+    between = explained / (levels - 1)
+    within = max(float(deviation @ deviation) - explained, 0.0) / (rows - levels)
+    chance = np.sqrt(2 / (levels - 1) + 2 / (rows - levels))
+    if levels > _MANY_LEVELS and between <= within * np.exp(_EVIDENCE * chance):
+        return np.inf
+    if between <= within:
+        return _SMOOTHING_RANGE[1]
+    typical_count = (rows - float(counts @ counts) / rows) / (levels - 1)
+    return float(np.clip(within * typical_count / (between - within), *_SMOOTHING_RANGE))

@@ -1,0 +1,45 @@
+"""Indicators for the words and leading characters that several levels share."""
+
+import re
+from collections import Counter
+
+import numpy as np
+from msgspec import Struct
+
+from catbench.encoders.base import Category, Code
+
+_WORD = re.compile(r"\w+(?:\.\d+)?")
+_LONGEST_PREFIX = 3
+_FEWEST_ROWS = 5
+
+
+class Vocabulary(Struct, frozen=True, tag="vocabulary"):
+    words: list[str]
+
+    def rows(self, levels: list[str]) -> np.ndarray:
+        place = {word: index for index, word in enumerate(self.words)}
+        table = np.zeros((len(levels), len(self.words)), np.float32)
+        for row, level in enumerate(levels):
+            table[row, [place[word] for word in _words(level) if word in place]] = 1
+        return table
+
+
+def shared_words(category: Category, most: int = 100) -> Code:
+    holders: dict[str, list[int]] = {}
+    for index, level in enumerate(category.levels):
+        for word in _words(level):
+            holders.setdefault(word, []).append(index)
+    # Words that always occur together say the same thing, so one of them stands for all.
+    distinct = {
+        tuple(levels): word for word, levels in sorted(holders.items()) if 1 < len(levels) < len(category.levels)
+    }
+    rows = Counter({word: int(category.counts[list(levels)].sum()) for levels, word in distinct.items()})
+    vocabulary = Vocabulary([word for word, count in rows.most_common(most) if count >= _FEWEST_ROWS])
+    return Code("flag", vocabulary.words, vocabulary.rows([*category.levels, ""]), reader=vocabulary)
+
+
+def _words(level: str) -> set[str]:
+    words = _WORD.findall(level.casefold())
+    # Codes such as postcodes and part numbers are one word, and share their start.
+    prefixes = [f"{words[0][:size]}…" for size in range(1, _LONGEST_PREFIX + 1)] if len(words) == 1 else []
+    return {*words, *prefixes}
