@@ -8,12 +8,16 @@ from catbench.settings import Fill, Kind, Task
 
 MISSING_LEVEL = ""
 DATE_PARTS = ("days", "year", "month", "weekday")
+# Two reasons for a column to be left out: the user said so, or `encode` only has to copy it.
+DROPPED = "dropped"
+COPIED = "copied"
 
 
 class Column(Struct, kw_only=True, frozen=True):
     name: str
     kind: Kind
     # Unordered: sorted, with MISSING_LEVEL last. Ordinal: lowest first. A class target: its labels.
+    # Boolean: the spellings of false and true, unless they are the numbers 0 and 1.
     levels: list[str] = []
     # Why models do not see the column; None for a feature.
     left_out: str | None = None
@@ -22,6 +26,15 @@ class Column(Struct, kw_only=True, frozen=True):
     # None on an unordered column means that missing is a level of its own.
     fill: Fill | None = None
     method: str | None = None
+    # How the training table writes it, for new tables that leave this open.
+    decimal: str | None = None
+    unit: str = ""
+    date_order: str | None = None
+    has_times: bool = False
+
+    @property
+    def date_parts(self) -> tuple[str, ...]:
+        return (*DATE_PARTS, "hour") if self.has_times else DATE_PARTS
 
 
 class NumberFeature(NamedTuple):
@@ -36,6 +49,7 @@ class Schema(Struct, kw_only=True, frozen=True):
     target: Column | None = None
     task: Task | None = None
     id: str | None = None  # The column that predictions are labelled with.
+    target_place: int = 0  # How many columns stand before the target.
 
     @property
     def features(self) -> list[Column]:
@@ -51,7 +65,7 @@ class Schema(Struct, kw_only=True, frozen=True):
         found: list[NumberFeature] = []
         for column in self.features:
             if column.kind == "date":
-                found += [NumberFeature(f"{column.name}_{part}", column) for part in DATE_PARTS]
+                found += [NumberFeature(f"{column.name}_{part}", column) for part in column.date_parts]
             elif column.kind != "unordered":
                 found.append(NumberFeature(column.name, column))
         return found

@@ -1,0 +1,194 @@
+"""From a table to a Dataset, deciding the schema on the way."""
+
+import shlex
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from catbench.data.dataset import Dataset
+from catbench.data.findings import quoted
+from catbench.data.identifiers import has_id_name, is_saved_index, looks_like_codes
+from catbench.data.kinds import KindJudge, is_whole
+from catbench.data.levels import case_pair, category_levels
+from catbench.data.reader import Data, open_table
+from catbench.data.rules import Rules, resolve_rules
+from catbench.data.scan import Cells, Measured, Scan
+from catbench.data.schema import COPIED, DROPPED, Column, Schema
+from catbench.data.splitting import split_arrays, twin_codes
+from catbench.data.table import Table
+from catbench.data.target import check_target, learn_target, no_target, unlabelled_notice
+from catbench.data.totals import refuse_totals_row
+from catbench.data.values import ValueReader, number_features
+from catbench.settings import Settings
+from catbench.text import listed
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Every row of a table, with or without a target, and what was found on the way."""
+
+    rows: Dataset  # Its target is not set.
+    targets: np.ndarray | None  # Per row: the value, or the class as a float. NaN for none.
+    lines: np.ndarray
+    code_like: list[str]
+    line_word: str
+
+    def labelled(self) -> Dataset:
+        """The rows that have a target."""
+        schema = self.rows.schema
+        assert self.targets is not None and schema.target is not None and schema.task is not None
+        known = ~np.isnan(self.targets)
+        notices = [
+            *self.rows.notices,
+            *unlabelled_notice(schema.target.name, self.lines[~known].tolist(), self.line_word),
+            *check_target(schema.target, schema.task, self.targets[known]),
+        ]
+        return with_target(replace(self.rows, notices=notices), self.targets)
+
+
+def load_dataset(data: Data, settings: Settings) -> Dataset:
+    with open_table(data, settings) as table:
+        if settings.target is None:
+            raise no_target(table.columns, table.name)
+        rows = survey(table, settings).labelled()
+        return replace(rows, sha256=table.sha256, notices=[*left_out_notice(rows.schema), *rows.notices])
+
+
+def with_target(rows: Dataset, targets: np.ndarray) -> Dataset:
+    """Leave out the rows whose target is NaN."""
+    known = np.flatnonzero(~np.isnan(targets))
+    if len(known) < len(rows):
+        positions = np.arange(len(rows)) if rows.positions is None else rows.positions
+        rows, targets = replace(rows, positions=positions).take(known), targets[known]
+        twins, folds = (
+            None if codes is None else np.unique(codes, return_inverse=True)[1] for codes in (rows.twins, rows.folds)
+        )
+        rows = replace(rows, twins=twin_codes(twins), folds=folds)
+    return replace(rows, target=targets.astype(np.int32) if rows.schema.classes else targets)
+
+
+def survey(table: Table, settings: Settings, *, twins: bool = True, numbers: bool = True) -> Survey:
+    """Without `numbers`, columns of numbers and dates are left out, for callers that only copy them."""
+    rules = resolve_rules(table, settings)
+    names = table.columns
+    measurable = {name for name in names if settings.decimal != "," and rules.may_be_measured(name)}
+    compared = [name for name in table.columns if not is_saved_index(name, table.unnamed[:1])] if twins else None
+    scan = Scan(table.parts, names, measurable, compared)
+    cells = {name: scan.take(name) for name in names}
+    reader = ValueReader(table, settings, scan.lines)
+    refuse_totals_row(reader, cells)
+    judge = KindJudge(reader, rules, cells)
+    judged = {name: judge.column(name) for name in names}
+    splits = split_arrays(reader, rules, cells, judged)
+
+    target, task, targets = None, None, None
+    if rules.target is not None:
+        target, task, targets = learn_target(reader, cells.pop(rules.target), judged[rules.target])
+    builder = _Builder(reader, rules, numbers)
+    columns = [builder.add(judged[name], cells.pop(name)) for name in names if name != rules.target]
+    label, place = _label_column(table, rules, columns), names.index(rules.target) if rules.target else 0
+    schema = Schema(columns=columns, target=target, task=task, id=label, target_place=place)
+    rows = Dataset(
+        schema=schema,
+        numbers=stacked(builder.numbers, len(scan), np.float64),
+        codes=stacked(builder.codes, len(scan), np.int32),
+        levels=[column.levels for column in schema.categories],
+        name=table.name,
+        twins=twin_codes(scan.row_hashes),
+        notices=[*table.notices, *reader.findings.notices(), *_codes_notice(builder.code_like)],
+        **splits,
+    )
+    return Survey(rows, targets, scan.lines, builder.code_like, table.line_word)
+
+
+def stacked(columns: list[np.ndarray], rows: int, dtype: Any) -> np.ndarray:
+    """Empties the list as it goes, so that a long table is never held twice."""
+    block = np.empty((rows, len(columns)), dtype, order="F")
+    while columns:
+        block[:, len(columns) - 1] = columns[-1]
+        columns.pop()
+    return block
+
+
+def left_out_notice(schema: Schema) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for column in schema.columns:
+        if column.left_out not in (None, DROPPED, COPIED):
+            by_reason.setdefault(str(column.left_out), []).append(column.name)
+    groups = [f"{listed(names, 6)} ({reason})" for reason, names in by_reason.items()]
+    return [f"Left out: {'; '.join(groups)}."] if groups else []
+
+
+class _Builder:
+    """Settles which columns are features, and gathers their arrays."""
+
+    def __init__(self, reader: ValueReader, rules: Rules, with_numbers: bool) -> None:
+        self.reader, self.rules, self.with_numbers = reader, rules, with_numbers
+        self.numbers: list[np.ndarray] = []
+        self.codes: list[np.ndarray] = []
+        self.code_like: list[str] = []
+
+    def add(self, column: Column, cells: Cells | Measured) -> Column:
+        if reason := self._reason_to_leave_out(column):
+            return structs.replace(column, left_out=reason)
+        if column.kind == "unordered":
+            assert isinstance(cells, Cells)
+            return self._add_category(column, cells)
+        values = self.reader.values(cells, column)
+        gaps = np.isnan(values)
+        column = structs.replace(column, missing_share=int(np.count_nonzero(gaps)) / len(gaps))
+        if gaps.all() or np.fmin.reduce(values) == np.fmax.reduce(values):
+            return structs.replace(column, left_out="empty" if gaps.all() else "constant")
+        if column.kind == "numeric" and column.name not in self.rules.kinds and not column.unit and is_whole(values):
+            self.code_like += [column.name] * looks_like_codes(column.name, values)
+        if not self.with_numbers and not column.levels:
+            self.reader.findings.forget(column.name)
+            return structs.replace(column, left_out=COPIED)
+        self.numbers += number_features(values, column)
+        return structs.replace(column, fill=self.rules.of(column.name).fill or self.reader.settings.fill)
+
+    def _reason_to_leave_out(self, column: Column) -> str | None:
+        limit = self.reader.settings.max_missing
+        reasons = {
+            DROPPED: column.name in self.rules.dropped,
+            "groups": column.name == self.rules.group,
+            "folds": column.name == self.rules.fold,
+            "id": column.kind == "id",
+            "empty": column.missing_share == 1,
+            f"over {100 * (limit or 0):g}% missing": limit is not None and column.missing_share > limit,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), None)
+
+    def _add_category(self, column: Column, cells: Cells) -> Column:
+        settings = self.reader.settings
+        levels, places = category_levels(cells, column.missing, settings.merge_case)
+        if len(levels) == 1:
+            return structs.replace(column, left_out="constant")
+        if not settings.merge_case and (pair := case_pair(cells)):
+            self.reader.findings.add("case", column.name, " and ".join(map(quoted, pair)))
+        self.codes.append(places.astype(np.min_scalar_type(len(levels))).take(cells.codes))
+        by_mode = self.rules.of(column.name).fill or settings.fill_categories == "mode"
+        return structs.replace(column, levels=levels, fill="mode" if by_mode else None)
+
+
+def _label_column(table: Table, rules: Rules, columns: list[Column]) -> str | None:
+    """The id that the user named, or else the first that is called one, or else the first."""
+    given = [name for name, kind in rules.kinds.items() if kind == "id"]
+    found = [
+        column.name
+        for column in columns
+        if column.kind == "id"
+        and (column.left_out != DROPPED or has_id_name(column.name))
+        and not is_saved_index(column.name, table.unnamed)
+    ]
+    return next(iter([*given, *filter(has_id_name, found), *found]), None)
+
+
+def _codes_notice(names: list[str]) -> list[str]:
+    if not names:
+        return []
+    flag = shlex.quote(",".join(name.replace(",", "\\,") for name in names[:12]))
+    more = f" ({len(names) - 12} more are marked by inspect)" if len(names) > 12 else ""
+    return [f"Some whole numbers look like codes. If they are, give --categorical {flag}{more}"]

@@ -1,0 +1,66 @@
+"""What the options and the config say about each column of one table."""
+
+from dataclasses import dataclass
+
+from catbench.data.names import ColumnFinder
+from catbench.data.table import Table
+from catbench.errors import CatbenchError
+from catbench.settings import ColumnRule, Kind, Settings
+
+_FLAGS: dict[str, Kind] = {"categorical": "unordered", "numeric": "numeric", "id": "id"}
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Every name is spelled as in the table."""
+
+    target: str | None
+    group: str | None
+    time: str | None
+    fold: str | None
+    dropped: list[str]
+    kinds: dict[str, Kind]
+    columns: dict[str, ColumnRule]
+    all_categorical: bool
+    markers: list[str]
+
+    def of(self, name: str) -> ColumnRule:
+        return self.columns.get(name) or ColumnRule()
+
+    def missing(self, name: str) -> list[str]:
+        return [*self.markers, *(self.of(name).missing or [])]
+
+    def may_be_measured(self, name: str) -> bool:
+        default = None if self.all_categorical and name != self.target else "numeric"
+        return self.kinds.get(name, default) in ("numeric", "id") and name not in (self.group, self.fold)
+
+
+def resolve_rules(table: Table, settings: Settings) -> Rules:
+    finder = ColumnFinder(table.columns)
+    target, group, time, fold = (
+        None if name is None else finder.require(name)
+        for name in (settings.target, settings.group, settings.time, settings.fold_column)
+    )
+    everything = settings.categorical == ["all"]
+    flagged: dict[str, Kind] = {}
+    for flag, kind in _FLAGS.items():
+        for name in _names(finder, [] if flag == "categorical" and everything else getattr(settings, flag)):
+            if flagged.setdefault(name, kind) != kind:
+                raise CatbenchError(f"{name} is given two kinds. Name it in one of --categorical, --numeric and --id.")
+    columns = {finder.require(name): rule for name, rule in settings.columns.items()}
+    configured = {name: rule.kind or "ordinal" for name, rule in columns.items() if rule.kind or rule.order}
+    kinds = configured | flagged
+    dropped = _names(finder, settings.drop)
+    if target is not None and (target in (*dropped, group, time, fold) or kinds.get(target) == "id"):
+        raise CatbenchError(
+            f"{target} is the target, so it cannot also be in --drop, --id, --group, --time or --fold-column."
+        )
+    return Rules(target, group, time, fold, dropped, kinds, columns, everything, settings.missing)
+
+
+def _names(finder: ColumnFinder, given: list[str]) -> list[str]:
+    # One name with commas in it arrives split.
+    for comma in (", ", ",") if len(given) > 1 else ():
+        if whole := finder.find(comma.join(given)):
+            return [whole]
+    return [finder.require(name) for name in given]

@@ -1,0 +1,136 @@
+"""Hold a table's cells compactly: as codes into one vocabulary, or as floats where a column is plainly measured."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from catbench.data.number_text import DIGIT_LABEL, MISSING_WORDS
+from catbench.data.table import Part
+from catbench.data.vocabulary import Vocabulary
+
+# A column skips the vocabulary if this many rows show plain numbers, at least a quarter of them distinct.
+TRIAL_ROWS = 4000
+_SURELY_A_POINT = r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\."
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A column of many different plain numbers."""
+
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Any other column."""
+
+    vocabulary: Vocabulary
+    entries: np.ndarray  # The column's distinct cells, as places in the vocabulary.
+    counts: np.ndarray  # Rows per entry.
+    codes: np.ndarray  # Each row's entry.
+
+    def of(self, per_text: np.ndarray) -> np.ndarray:
+        return per_text[self.entries]
+
+    def rows(self, chosen: np.ndarray) -> int:
+        return int(self.counts[chosen].sum())
+
+    def text(self, entry: int) -> str:
+        return self.vocabulary.texts[int(self.entries[entry])]
+
+
+class Scan:
+    """Reads the named columns of every part. Each column can then be taken once, which frees its memory."""
+
+    def __init__(
+        self,
+        parts: Callable[[], Iterable[Part]],
+        names: list[str],
+        may_be_measured: Collection[str],
+        hashed: list[str] | None = None,
+    ) -> None:
+        self._categories = pl.Categories.random()
+        # This also keeps the categories alive, and makes the empty cell the first.
+        self._anchor = pl.Series([""]).cast(pl.Categorical(self._categories))
+        self._pieces: dict[str, list[np.ndarray]] = {name: [] for name in names}
+        self._measured: dict[str, bool] = {}  # Whether each has fractions.
+        lines, hashes, spoiled = [], [], []
+        for part in parts():
+            if not lines:
+                self._measured = _plainly_measured(_select(part.cells, [n for n in names if n in may_be_measured]))
+            lines.append(part.lines.astype(np.uint32))
+            if hashed:
+                hashes.append(_select(part.cells, hashed).hash_rows().to_numpy())
+            self._add_texts(part.cells, [name for name in names if name not in self._measured and name not in spoiled])
+            spoiled += self._add_numbers(part.cells)
+        if spoiled:
+            for part in parts():
+                self._add_texts(part.cells, spoiled)
+        self.lines = np.concatenate(lines)
+        self.row_hashes = np.concatenate(hashes) if hashes else None
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self._categories.to_series().fill_null(""))
+
+    def take(self, name: str) -> Cells | Measured:
+        values = np.concatenate(self._pieces.pop(name))
+        if name in self._measured:
+            return Measured(values)
+        if len(self.vocabulary) > 20 * len(values):
+            entries, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+            return Cells(self.vocabulary, entries, counts, codes)
+        counts = np.bincount(values)
+        entries = np.flatnonzero(counts)
+        place = np.zeros(len(counts), np.min_scalar_type(len(entries)))
+        place[entries] = np.arange(len(entries))
+        return Cells(self.vocabulary, entries, counts[entries], place.take(values))
+
+    def _add_texts(self, cells: pl.DataFrame, names: list[str]) -> None:
+        if names:
+            codes = _select(cells, names).select(pl.all().cast(self._anchor.dtype).to_physical().fill_null(0))
+            for name, column in zip(names, codes, strict=True):
+                self._pieces[name].append(column.to_numpy())
+
+    def _add_numbers(self, cells: pl.DataFrame) -> list[str]:
+        """Return the columns that turn out to hold something else, and so must be read again as text."""
+        if not self._measured:
+            return []
+        texts = _select(cells, list(self._measured))
+        spoiled = []
+        for name, text, numbers in zip(list(self._measured), texts, texts.cast(pl.Float64, strict=False), strict=True):
+            values = numbers.to_numpy()
+            gaps = ~np.isfinite(values)
+            words = gaps.any() and not text.filter(gaps).str.to_lowercase().is_in(MISSING_WORDS).all()
+            if words or (not self._measured[name] and text.str.contains(DIGIT_LABEL).any()):
+                spoiled.append(name)
+                del self._measured[name]
+                self._pieces[name] = []
+            else:
+                self._pieces[name].append(values)
+        return spoiled
+
+
+def _plainly_measured(cells: pl.DataFrame) -> dict[str, bool]:
+    if len(cells) < TRIAL_ROWS:
+        return {}
+    trial, text = cells.head(TRIAL_ROWS), pl.all()
+    tests = (
+        text.cast(pl.Float64, strict=False).n_unique() > TRIAL_ROWS // 4,
+        (text.cast(pl.Float64, strict=False).is_not_null() | text.str.to_lowercase().is_in(MISSING_WORDS)).all(),
+        text.str.contains(_SURELY_A_POINT).any(),
+        text.str.contains(".", literal=True).any(),
+    )
+    answers = zip(cells.columns, *(trial.select(test).row(0) for test in tests), strict=True)
+    return {name: point for name, varied, plain, point, dots in answers if varied and plain and point == dots}
+
+
+def _select(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Polars would read a name such as `^a$` or `*` as a pattern."""
+    return pl.DataFrame([cells.get_column(name) for name in names])

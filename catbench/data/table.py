@@ -1,0 +1,57 @@
+"""What every kind of input looks like once it is open."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from catbench.errors import CatbenchError
+
+# Spaces, and what fixed-width exports, joined files and DOS leave behind.
+PADDING = " \t\xa0\0\ufeff\x1a"
+
+
+class Part(NamedTuple):
+    """Some consecutive rows."""
+
+    cells: pl.DataFrame  # Text without padding. An empty cell is null.
+    lines: np.ndarray  # Where each row starts, from 1.
+    original: pl.DataFrame  # The same rows in the input's own types.
+
+
+class Table(ABC):
+    name: str
+    columns: list[str]
+    notices: list[str]  # Complete once every row has been read.
+    decisions: dict[str, str]  # How the input is being read, by the name of the option that changes it.
+    line_word = "row"
+    separator: str | None = None
+    unnamed: list[str] = []  # Columns whose names were made up.
+    typed_numbers: frozenset[str] = frozenset()  # Columns that the input itself holds as numbers.
+
+    def parts(self) -> Iterator[Part]:
+        """Every row, in order. Can be called again."""
+        empty = True
+        for part in self._parts():
+            if len(part.lines):
+                empty = False
+                yield part
+        if empty:
+            raise CatbenchError(f"{self.name} has column names but no rows. Check that it was saved in full.")
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        return (part.cells for part in self.parts())
+
+    @property
+    @abstractmethod
+    def sha256(self) -> str: ...
+
+    @abstractmethod
+    def _parts(self) -> Iterator[Part]: ...
+
+
+def without_padding(cells: pl.DataFrame) -> pl.DataFrame:
+    stripped = pl.all().str.strip_chars(PADDING)
+    return cells.select(pl.when(stripped != "").then(stripped))

@@ -1,0 +1,124 @@
+"""Read the target: numbers to estimate, or classes to choose from."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from catbench.data.findings import quoted
+from catbench.data.kinds import is_whole
+from catbench.data.levels import find_levels, match_levels
+from catbench.data.scan import Cells, Measured
+from catbench.data.schema import Column
+from catbench.data.values import ValueReader
+from catbench.errors import CatbenchError
+from catbench.settings import Task
+from catbench.text import counted, listed
+
+MAX_CLASSES = 1000
+# Whole numbers are classes if there are this few of them, close together, with several rows each.
+_FEW_VALUES, _NARROW_RANGE, _ROWS_PER_VALUE = 10, 20, 4
+_LIKELY_WORDS = ("target", "label", "class", "outcome", "price", "sales", "salary", "churn", "survived", "score")
+
+
+def no_target(columns: list[str], table: str) -> CatbenchError:
+    named = [name for name in reversed(columns) if name.lower() == "y" or any(w in name.lower() for w in _LIKELY_WORDS)]
+    likely = [*dict.fromkeys([*named[:4], columns[-1], *columns[:2]])]
+    return CatbenchError(f"Name the column to predict with --target. Likely columns in {table}: {listed(likely)}.")
+
+
+def learn_target(reader: ValueReader, cells: Cells | Measured, column: Column) -> tuple[Column, Task, np.ndarray]:
+    """The target's description, the task, and each row's value or class as a float, with NaN for none."""
+    name, task = column.name, reader.settings.task
+    if column.kind == "date":
+        raise CatbenchError(f"The target {name} holds dates. Predict a number instead, such as days from a start.")
+    numeric = column.kind == "numeric" or (column.kind == "boolean" and not column.levels)
+    if task == "regression" and column.kind not in ("numeric", "boolean", "ordinal"):
+        assert isinstance(cells, Cells)
+        raise CatbenchError(
+            f"The target {name} holds text, such as {quoted(cells.text(int(cells.counts.argmax())))}. "
+            f"Use --task classification, or --numeric {name} to leave out the rows that have no number."
+        )
+    values = reader.values(cells, column) if column.kind != "unordered" else None
+    if values is not None:
+        values = np.where(np.isinf(values), np.nan, values)
+        task = task or ("regression" if numeric and not _are_classes(values) else "classification")
+        if task == "regression":
+            return replace(column, missing_share=float(np.isnan(values).mean())), task, values
+    if isinstance(cells, Measured):
+        raise _too_many_classes(name)
+    vocabulary = cells.vocabulary
+    if values is None:
+        gaps = cells.of(vocabulary.marked_missing(column.missing))
+        identity = cells.of(vocabulary.folded_hash if reader.settings.merge_case else vocabulary.rank)
+    else:
+        identity = np.empty(len(cells.entries))
+        identity[cells.codes] = values
+        gaps = np.isnan(identity)
+    labels, places = find_levels(cells, gaps, identity, vocabulary.texts)
+    if column.kind in ("boolean", "ordinal"):
+        _, by_value = np.unique(identity[~gaps], return_inverse=True)
+        labels = [
+            labels[place] for _, place in sorted(set(zip(by_value.tolist(), places[~gaps].tolist(), strict=True)))
+        ]
+        places[~gaps] = by_value
+    classes = np.where(gaps, np.nan, places)[cells.codes]
+    kind = "boolean" if column.kind == "boolean" else "unordered"
+    return replace(column, kind=kind, levels=labels), "classification", classes
+
+
+def check_target(column: Column, task: Task, values: np.ndarray) -> list[str]:
+    """Refuse a target that cannot be learned, and return the notices for one that can."""
+    if not len(values):
+        raise CatbenchError(f"The target {column.name} has no values. Use a labelled file, or another --target.")
+    if values.min() == values.max():
+        raise CatbenchError(f"The target {column.name} is the same in every row, so there is nothing to predict.")
+    if task == "regression":
+        return []
+    if len(column.levels) > min(MAX_CLASSES, max(len(values) / 2, _FEW_VALUES)):
+        raise _too_many_classes(column.name)
+    counts = np.bincount(values.astype(np.int64))
+    lone = [quoted(column.levels[place]) for place in np.flatnonzero(counts == 1)]
+    if not lone:
+        return []
+    return [f"Only one row has class {listed(lone, 4)} of {column.name}, so it cannot be both learned and tested."]
+
+
+def read_target(reader: ValueReader, cells: Cells | Measured, column: Column, task: Task | None) -> np.ndarray:
+    """As learn_target, for new rows."""
+    if task != "classification":
+        values = reader.values(cells, column)
+        return np.where(np.isinf(values), np.nan, values)
+    assert isinstance(cells, Cells)
+    vocabulary = cells.vocabulary
+    places = match_levels(cells, column.levels).astype(np.float64)
+    if column.kind == "boolean":
+        places = np.where(places < 0, np.nan_to_num(cells.of(vocabulary.truth), nan=-1), places)
+    gaps = cells.of(vocabulary.marked_missing(column.missing)) | ((places < 0) & cells.of(vocabulary.is_missing_word))
+    if (unknown := (places < 0) & ~gaps).any():
+        raise CatbenchError(
+            f"{reader.table.name} has a class of {column.name} that the model does not know: "
+            f"{reader.example(cells, int(unknown.argmax()))}. Its classes are {listed(column.levels)}. "
+            "Correct the row, or train again."
+        )
+    return np.where(gaps, np.nan, places)[cells.codes]
+
+
+def unlabelled_notice(name: str, lines: list[int], line_word: str) -> list[str]:
+    return [f"Left out {counted(len(lines), 'row')} with no {name} ({line_word} {listed(lines, 3)})."] if lines else []
+
+
+def _are_classes(values: np.ndarray) -> bool:
+    present = values[~np.isnan(values)]
+    if len(np.unique(present[:1000])) > _FEW_VALUES:
+        return False
+    distinct = np.unique(present)
+    if len(distinct) <= 2:
+        return len(present) > 2 or set(distinct) == {0, 1}
+    few = len(distinct) <= min(_FEW_VALUES, len(present) / _ROWS_PER_VALUE)
+    return few and is_whole(distinct) and distinct[-1] - distinct[0] <= _NARROW_RANGE
+
+
+def _too_many_classes(name: str) -> CatbenchError:
+    return CatbenchError(
+        f"The target {name} has too many different values to be classes: the limit is {MAX_CLASSES:,}, and half the "
+        f"rows. If it is a quantity, give --task regression, with --numeric {name} if it has words in it."
+    )
