@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from catbench.data.dataset import UNSEEN_ORDINAL, Dataset
 from catbench.data.schema import MISSING_LEVEL, Column, Schema
-from catbench.encoders.base import Category, Role, Training
+from catbench.encoders.base import Category, LevelReader, Role, Training
 from catbench.encoders.registry import Step, resolve_method
 from catbench.errors import CatbenchError
 from catbench.matrix import Matrix, check_dense_size
@@ -21,7 +21,7 @@ _ROLES: dict[str, Role] = {"numeric": "number", "date": "number", "boolean": "fl
 
 @dataclass(frozen=True)
 class FeaturePlan:
-    """How to encode. A column's own method in the schema wins over `per_column`, which wins over `method`."""
+    """How to encode. `per_column` holds auto's choices; a column's own method in the schema wins over `method`."""
 
     method: str
     per_column: dict[str, str] = field(default_factory=dict)
@@ -35,7 +35,7 @@ class FeaturePlan:
         return cls(method, {}, settings.parameters, settings.min_count, settings.min_correlation, settings.max_width)
 
     def method_for(self, column: Column) -> str:
-        return column.method or self.per_column.get(column.name, self.method)
+        return self.per_column.get(column.name) or column.method or self.method
 
     def steps(self, schema: Schema) -> list[list[Step]]:
         """The steps for each of the schema's categories."""
@@ -71,7 +71,7 @@ class Codebook(Struct, frozen=True):
     labels: list[str]
     lookup: np.ndarray  # From the schema's level, then any other, to a row of the table.
     table: np.ndarray  # As Code.table.
-    reader: Any = None  # A LevelReader.
+    reader: LevelReader | None = None
 
     def places(self, codes: np.ndarray) -> np.ndarray:
         return self.lookup.take(codes, mode="clip")

@@ -1,8 +1,15 @@
 """Every option, with its default. Flags, `catbench.toml` and Python keywords all end up here."""
 
-from typing import Annotated, Any, Literal
+from os import PathLike
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Union
 
 from msgspec import Meta, Struct, field
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+Table: TypeAlias = Union[str, PathLike[str], "pandas.DataFrame", "polars.DataFrame"]
 
 Task = Literal["regression", "classification"]
 Kind = Literal["numeric", "boolean", "ordinal", "unordered", "date", "id"]

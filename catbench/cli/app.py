@@ -1,6 +1,5 @@
 """The `catbench` command: its subcommands, and the one place where errors become messages."""
 
-import os
 import signal
 import sys
 from importlib import import_module
@@ -9,7 +8,7 @@ from typing import Annotated
 import typer
 
 from catbench import __version__
-from catbench.cli.console import say
+from catbench.cli.console import say, silence_stdout
 from catbench.errors import CatbenchError
 
 # Each is a module of this package with a function called `command`.
@@ -73,8 +72,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     except OSError as error:
-        # Python flushes stdout again on the way out, and would print the same error as a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence_stdout()
         if isinstance(error, BrokenPipeError):
             sys.exit(0)
         _fail(f"{error.filename or 'Cannot write the output'}: {error.strerror or error}.")

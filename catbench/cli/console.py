@@ -1,5 +1,6 @@
 """Results go to stdout; notices, progress and errors go to stderr."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,11 @@ def say(message: str, label: str = "") -> None:
 def show_notices(notices: Iterable[str]) -> None:
     for notice in notices:
         say(notice, "Note: ")
+
+
+def silence_stdout() -> None:
+    """After a write has failed. Python flushes stdout again on the way out, and would print a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -15,6 +15,7 @@ FOLDS = 5
 Role = Literal["number", "flag", "rank", "effect", "native", "indicator"]
 
 
+@runtime_checkable
 class LevelReader(Protocol):
     """Encodes levels that training never saw, from their spelling."""
 

@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from catbench.cli.options import EXPERIMENT, GATES, Data, with_settings
+from catbench.errors import CatbenchError
+from catbench.settings import Settings
+
+
+@with_settings(*EXPERIMENT, *GATES, "methods", "models")
+def command(
+    settings: Settings,
+    data: Data = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also save the JSON.")] = None,
+) -> None:
+    """Score every encoding × model on the same splits, and say which differences are real.
+
+    With no data, target, gate or output, it runs on a built-in synthetic sample.
+    """
+    from catbench.cli.output import check_files, finish, show_result, watching
+    from catbench.comparison import Interrupted, run_comparison
+
+    if output and settings.data is None:
+        raise CatbenchError("No data was named, and -o never saves the built-in sample. Name a file to compare.")
+    check_files(settings, output)
+    try:
+        with watching("Comparing") as watcher:
+            result = run_comparison(None, settings, watcher)
+    except Interrupted as interruption:
+        show_result(interruption.result, settings.format)
+        raise
+    finish(result, settings, output)

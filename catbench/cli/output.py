@@ -1,0 +1,71 @@
+"""What the commands that fit models share: watching the work, and showing and saving its result."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from catbench.cli.console import progress_bar, show_notices, silence_stdout
+from catbench.files import check_outputs, write_file
+from catbench.results import Result
+from catbench.settings import Format, Settings
+
+if TYPE_CHECKING:
+    from catbench.experiment.study import Watcher
+
+_CSV_FIELDS = (
+    *("method", "model", "status", "reason", "mean", "std", "verdict", "p_value", "columns", "matrix_bytes"),
+    *("encode_seconds", "fit_seconds", "predict_seconds", "clipped", "unseen", "cached", "stopped_early", "optimistic"),
+)
+
+
+def check_files(settings: Settings, *outputs: Path | None, also_read: Path | None = None) -> None:
+    if any(str(output) == "-" for output in outputs):
+        raise typer.BadParameter("stdout holds the result, so name a file. For JSON on stdout, use --format json.")
+    check_outputs(outputs, [settings.data, settings.params, settings.baseline, also_read])
+
+
+@contextmanager
+def watching(description: str) -> Iterator["Watcher"]:
+    # Start-up is all computing, so the processor time used so far says when the command began.
+    started = time.time() - time.process_time()
+    from catbench.experiment.study import Watcher
+
+    with progress_bar(description) as progress:
+        yield Watcher(lambda message: show_notices([message]), progress, started)
+
+
+def show_result(result: Result, format: Format) -> None:
+    if format == "json":
+        sys.stdout.write(result.to_json())
+        return
+    from catbench.report import exports, tables
+
+    if format == "csv":
+        fields = _CSV_FIELDS + ("default_mean", "trials") * bool(result.search)
+        sys.stdout.write(exports.csv_text(fields, ([getattr(cell, name) for name in fields] for cell in result.cells)))
+    elif format == "markdown":
+        sys.stdout.write(exports.markdown(tables.result_blocks(result)))
+    else:
+        from catbench.report.terminal import print_blocks
+
+        print_blocks(tables.result_blocks(result))
+
+
+def finish(result: Result, settings: Settings, json_file: Path | None = None) -> None:
+    """Save first, so that a closed pipe loses nothing; and let no closed pipe hide a failure."""
+    try:
+        if json_file:
+            write_file(json_file, result.to_json())
+    finally:
+        try:
+            show_result(result, settings.format)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            silence_stdout()
+    if not result.passed:
+        raise typer.Exit(1)

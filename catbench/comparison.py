@@ -1,0 +1,85 @@
+"""`compare`: every encoding × model on the same repeated splits, with verdicts."""
+
+from dataclasses import replace
+from typing import Any
+
+from msgspec import structs
+
+from catbench.analysis.verdicts import encoding_differences, judge
+from catbench.config import make_settings
+from catbench.data.dataset import Dataset
+from catbench.errors import CatbenchError
+from catbench.experiment.grid import Grid
+from catbench.experiment.runner import open_runner
+from catbench.experiment.splits import repeated_splits
+from catbench.experiment.study import Study, Watcher, open_study, overlap_of
+from catbench.files import PathText
+from catbench.results import Result
+from catbench.settings import Settings, Table
+from catbench.text import listed
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the splits that were finished."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+
+def compare(
+    data: Table | None = None, target: str | None = None, *, config: PathText | None = None, **options: Any
+) -> Result:
+    """Score encodings × models on a file or DataFrame. `options` are the fields of `Settings`."""
+    return run_comparison(data, make_settings(options | {"target": target}, config))
+
+
+def run_comparison(data: Table | None, settings: Settings, watcher: Watcher | None = None) -> Result:
+    gated = settings.baseline is not None or settings.threshold is not None
+    if data is None and settings.data is None and settings.target is None and not gated:
+        study = open_study(*_sample(settings), watcher)
+    else:
+        study = open_study(data, settings, watcher)
+    grid = Grid(
+        study, study.methods(settings.methods), study.models(settings.models), repeated_splits(study.dataset, settings)
+    )
+    _check_for_categories(study)
+    with open_runner(study.dataset, settings) as runner:
+        try:
+            grid.run(runner)
+        except KeyboardInterrupt:
+            raise Interrupted(judged_result("compare", grid, interrupted=True)) from None
+    return judged_result("compare", grid)
+
+
+def judged_result(command: str, grid: Grid, interrupted: bool = False) -> Result:
+    study, metric = grid.study, grid.study.objective.metric
+    cells, splits = grid.finished_cells() if interrupted else (grid.cells(), grid.splits)
+    study.mark_optimistic(cells, splits)
+    detectable = judge(cells, metric, overlap_of(splits), study.settings.margin)
+    differences = encoding_differences(cells, metric, overlap_of(splits))
+    return study.result(command, splits, cells, detectable=detectable, differences=differences, interrupted=interrupted)
+
+
+def _sample(settings: Settings) -> tuple[Dataset, Settings]:
+    from catbench.data import sample
+    from catbench.data.load import load_dataset
+
+    settings = structs.replace(settings, target=sample.TARGET, columns=sample.RULES | settings.columns)
+    dataset = load_dataset(sample.houses().head(sample.TRAIN_ROWS), settings)
+    notice = (
+        "No data was named, so this is the built-in synthetic sample. For your own: catbench compare FILE -t COLUMN"
+    )
+    return replace(dataset, name=sample.NAME, synthetic=True, notices=[notice, *dataset.notices]), settings
+
+
+def _check_for_categories(study: Study) -> None:
+    schema = study.dataset.schema
+    if schema.categories:
+        return
+    found = (
+        listed(f"{column.name} ({column.left_out or column.kind})" for column in schema.columns) or "only the target"
+    )
+    raise CatbenchError(
+        f"{study.dataset.name} has no categorical column, so there are no encodings to compare. It has {found}. "
+        "If some of these are codes, name them: --categorical COLUMNS (or all)."
+    )

@@ -1,0 +1,1 @@
+"""Splits, jobs, worker processes and the cache."""

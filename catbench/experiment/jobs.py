@@ -1,0 +1,178 @@
+"""One job encodes one split once and fits several models to it. It runs inside a worker process."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from importlib import import_module
+from time import perf_counter
+from typing import Any, Literal
+
+import numpy as np
+from msgspec import Struct
+
+from catbench.data.dataset import Dataset
+from catbench.encoders.registry import AUTO
+from catbench.errors import KnownLimitError
+from catbench.experiment.splits import Split
+from catbench.features import FeaturePlan
+from catbench.models.registry import Candidate
+from catbench.objective import Objective
+from catbench.pipeline import Encoded, Fitted, Inputs, Pipeline, check_native
+from catbench.results import ColumnChoice
+
+_REUSE_BYTES = 100_000_000
+
+
+@dataclass(frozen=True)
+class Job:
+    method: str  # The label in results.
+    plan: FeaturePlan
+    split: Split
+    candidates: tuple[Candidate, ...]
+    objective: Objective
+    keep_predictions: bool = False
+    keep_pipeline: bool = False
+    reuse: bool = False  # Later jobs will want the same encoded split.
+    deadline: float | None = None  # A time.time() at which the job is given up.
+    # Makes the job's own rows, in place of the runner's. Such jobs are not cached.
+    make_rows: Callable[[], Dataset] | None = None
+    # Further measurements of a fitted pipeline on the held-out rows.
+    examine: Callable[[Pipeline, Dataset, Objective], Any] | None = None
+
+    @property
+    def cacheable(self) -> bool:
+        return not (self.keep_predictions or self.keep_pipeline or self.make_rows or self.examine)
+
+
+class Record(Struct, kw_only=True, omit_defaults=True):
+    """What came of one model on one split."""
+
+    method: str
+    model: str
+    split: int
+    status: Literal["ok", "skipped", "failed", "late"] = "ok"
+    reason: str | None = None
+    score: float = 0.0
+    columns: int = 0
+    matrix_bytes: int = 0
+    encode_seconds: float = 0.0
+    fit_seconds: float = 0.0
+    predict_seconds: float = 0.0
+    clipped: int = 0
+    unseen: int = 0
+    estimator: str | None = None
+    params: dict[str, Any] = {}
+    notes: list[str] = []
+    choices: list[ColumnChoice] = []
+    cached: bool = False
+    predictions: Any = None
+    pipeline: Any = None
+    examined: Any = None
+
+
+def unfinished(job: Job, candidate: Candidate, status: Literal["skipped", "failed", "late"], reason: str) -> Record:
+    return Record(method=job.method, model=candidate.label, split=job.split.index, status=status, reason=reason)
+
+
+@dataclass
+class _Prepared:
+    encoded: Encoded
+    held_out: Dataset
+    held_out_inputs: Inputs
+    seconds: float
+    unseen: int
+    choices: list[ColumnChoice]
+
+
+class Workbench:
+    """A worker's view of one Dataset, with the encoded splits that it was asked to keep."""
+
+    def __init__(self, dataset: Dataset | None) -> None:
+        self._dataset = dataset
+        self._kept: dict[str, _Prepared] = {}
+
+    def load_libraries(self, job: Job) -> None:
+        """So that no fit's time includes an import."""
+        for module in {module for candidate in job.candidates for module in candidate.model.modules}:
+            import_module(module)
+
+    def run(self, job: Job) -> Iterator[Record]:
+        dataset = job.make_rows() if job.make_rows else self._dataset
+        assert dataset is not None
+        methods = {job.plan.method_for(column) for column in dataset.schema.categories}
+        prepared = None
+        for candidate in job.candidates:
+            try:
+                check_native(candidate, "native" in methods)
+                if AUTO in methods:
+                    prepared = _prepare(dataset, job, candidate)
+                elif prepared is None:
+                    prepared = self._prepared(dataset, job)
+                yield _scored(job, candidate, prepared)
+            except KnownLimitError as error:
+                yield unfinished(job, candidate, "skipped", str(error))
+            except MemoryError:
+                yield unfinished(job, candidate, "failed", "ran out of memory")
+            except Exception as error:
+                message = " ".join(str(error).split())[:300]
+                yield unfinished(job, candidate, "failed", f"{type(error).__name__}: {message}")
+
+    def _prepared(self, dataset: Dataset, job: Job) -> _Prepared:
+        if not job.reuse:
+            return _prepare(dataset, job)
+        key = repr((job.plan, job.split.fingerprint, job.objective))
+        prepared = self._kept[key] = self._kept.pop(key) if key in self._kept else _prepare(dataset, job)
+        while sum(3 * kept.encoded.inputs.matrix.nbytes for kept in self._kept.values()) > _REUSE_BYTES:
+            del self._kept[next(iter(self._kept))]
+        return prepared
+
+
+def _prepare(dataset: Dataset, job: Job, choosing_for: Candidate | None = None) -> _Prepared:
+    start = perf_counter()
+    training, held_out = dataset.take(job.split.train), dataset.take(job.split.test)
+    plan, choices = job.plan, list[ColumnChoice]()
+    if choosing_for:
+        from catbench.experiment.auto import choose_methods
+
+        choices = choose_methods(training, plan, choosing_for, job.objective, job.split.index)
+        plan = replace(plan, per_column={choice.column: choice.method for choice in choices})
+    encoded = Encoded(training, plan, job.objective, (job.split.index,))
+    # No fitted value can depend on held-out targets, because they are not there to be read.
+    inputs = Inputs(encoded.features.transform(replace(held_out, target=None)))
+    seconds = perf_counter() - start
+    return _Prepared(encoded, held_out, inputs, seconds, sum(encoded.features.unseen(held_out).values()), choices)
+
+
+def _scored(job: Job, candidate: Candidate, prepared: _Prepared) -> Record:
+    matrix, start = prepared.encoded.inputs.matrix, perf_counter()
+    fitted: Fitted = prepared.encoded.fit(candidate)
+    record = Record(
+        method=job.method,
+        model=candidate.label,
+        split=job.split.index,
+        columns=matrix.width,
+        matrix_bytes=matrix.nbytes,
+        encode_seconds=prepared.seconds,
+        fit_seconds=perf_counter() - start,
+        unseen=prepared.unseen,
+        estimator=fitted.estimator,
+        params=fitted.params,
+        notes=fitted.notes,
+        choices=prepared.choices,
+    )
+    pipeline = Pipeline(prepared.encoded.features, fitted.learner)
+    if len(prepared.held_out):
+        start = perf_counter()
+        predictions = fitted.learner.predict(prepared.held_out_inputs)
+        record.predict_seconds = perf_counter() - start
+        record.score = job.objective.metric.score(prepared.held_out.y, predictions)
+        if not (np.isfinite(predictions).all() and np.isfinite(record.score)):
+            return unfinished(job, candidate, "failed", "gave predictions that are not finite numbers")
+        record.clipped = int(np.count_nonzero(predictions < 0)) if job.objective.metric_name == "rmsle" else 0
+        record.predictions = predictions if job.keep_predictions else None
+    if job.examine:
+        record.examined = job.examine(pipeline, prepared.held_out, job.objective)
+    if job.keep_pipeline:
+        from catbench.storage.freezing import freeze
+
+        record.pipeline = freeze(pipeline, candidate)
+    return record

@@ -1,0 +1,1 @@
+"""Library estimators: one family a file, listed in `registry`."""

@@ -1,0 +1,76 @@
+"""Put columns on comparable scales for models that add them up or measure distances. Trees need none of it."""
+
+from dataclasses import replace
+
+import numpy as np
+from msgspec import Struct
+
+from catbench.matrix import Matrix
+
+_SAMPLE_ROWS = 20_000
+_SKEWED = 0.5
+_TAIL = 4.0
+_RANK_SPREAD = 0.7
+_EFFECT_SPREAD = 1.5
+
+
+class Conditioner(Struct, frozen=True):
+    columns: np.ndarray
+    # Where `direction` is not zero, x becomes ln(1 + max(direction · (x - origin), 0)).
+    origin: np.ndarray
+    direction: np.ndarray
+    centre: np.ndarray
+    factor: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    def apply(self, matrix: Matrix) -> Matrix:
+        values = matrix.values.copy()
+        chosen = _logged(values[:, self.columns].astype(np.float64), self.origin, self.direction)
+        values[:, self.columns] = np.clip((chosen - self.centre) * self.factor, self.low, self.high)
+        return replace(matrix, values=values)
+
+
+def fit_conditioner(matrix: Matrix, response: np.ndarray) -> Conditioner:
+    """A long-tailed number is logged and clipped only if that makes it follow the target more closely."""
+    columns = np.flatnonzero(np.isin(matrix.roles, ("number", "rank", "effect")))
+    roles, step = matrix.roles[columns], len(matrix) // _SAMPLE_ROWS + 1
+    raw, response = matrix.values[::step, columns].astype(np.float64), response[::step]
+
+    plain = _standardised(raw)
+    skew = (plain * plain * plain).mean(axis=0)
+    origin = np.where(skew > 0, raw.min(axis=0), raw.max(axis=0))
+    reach = (raw.mean(axis=0) - origin) / 2
+    skewed = (np.abs(skew) > _SKEWED) & (roles != "effect") & (reach != 0)
+    direction = np.divide(1, reach, out=np.zeros_like(reach), where=skewed)
+    tamed = _standardised(np.clip(_standardised(_logged(raw, origin, direction)), -_TAIL, _TAIL))
+    response = response - response.mean(axis=0)
+    # The allowance favours taming where the target hardly tells the two apart.
+    allowance = 0.01 * len(raw) * np.linalg.norm(response.std(axis=0))
+    tame = np.linalg.norm(tamed.T @ response, axis=1) + allowance >= np.linalg.norm(plain.T @ response, axis=1)
+    tame &= roles != "effect"
+    direction = direction * tame
+
+    final = _logged(raw, origin, direction)
+    centre = final.mean(axis=0)
+    factor = np.where(roles == "rank", _RANK_SPREAD, 1) / _spread(final)
+    # Target means keep their sizes relative to each other, so a weak column stays small.
+    factor[roles == "effect"] = _EFFECT_SPREAD / (np.linalg.norm(response.std(axis=0)) or 1)
+    furthest = np.abs((final - centre) * factor).max(axis=0, initial=0)
+    limit = np.where(tame & (furthest > _TAIL), _TAIL, 2 * furthest)
+    return Conditioner(columns, origin, direction, centre, factor, -limit, limit)
+
+
+def _logged(values: np.ndarray, origin: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    result, which = values.copy(), direction != 0
+    result[:, which] = np.log1p(np.maximum((values[:, which] - origin[which]) * direction[which], 0))
+    return result
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean(axis=0)) / _spread(values)
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    spread = values.std(axis=0)
+    return np.where(spread > 1e-12, spread, 1)

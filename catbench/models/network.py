@@ -1,0 +1,46 @@
+"""A network with one or two hidden layers."""
+
+from typing import Any
+
+from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between
+
+
+def _network(shape: Shape, **params: Any) -> Any:
+    from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+    return (MLPClassifier if shape.classes else MLPRegressor)(random_state=shape.seed, **params)
+
+
+def _library(shape: Shape) -> Recipe:
+    return Recipe(_network(shape), sparse=shape.mostly_zeros, double=True)
+
+
+def _knobs(shape: Shape) -> Knobs:
+    return {
+        "units": 32 if shape.rows < 2000 else 64,
+        "layers": 1,
+        "alpha": float(f"{min(3.0, 20 * shape.filled / shape.rows):.3g}"),
+        "learning_rate_init": 0.005,
+        "max_iter": between(3, 1000 / shape.rows**0.5, 150),
+    }
+
+
+def _build(shape: Shape, knobs: Knobs) -> Recipe:
+    estimator = _network(
+        shape,
+        hidden_layer_sizes=(knobs["units"],) * knobs["layers"],
+        alpha=knobs["alpha"],
+        learning_rate_init=knobs["learning_rate_init"],
+        max_iter=knobs["max_iter"],
+        batch_size=min(shape.rows, between(128, shape.rows / 100, 2048)),
+    )
+    return Recipe(estimator, shape.mostly_zeros, conditioned=True)
+
+
+_SPACE = {
+    "units": Range(16, 256),
+    "alpha": Range(1e-4, 10.0),
+    "learning_rate_init": Range(5e-4, 0.02),
+    "max_iter": Range(3, 150),
+}
+MLP = Model("mlp", ("sklearn.neural_network",), _library, _knobs, _build, _SPACE)

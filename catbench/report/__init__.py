@@ -1,0 +1,1 @@
+"""Terminal, Markdown, CSV, HTML and plots."""

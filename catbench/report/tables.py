@@ -1,0 +1,184 @@
+"""A result as tables."""
+
+from statistics import fmean
+
+from catbench.metrics import METRICS
+from catbench.report.answer import answer, caveats
+from catbench.report.document import Block, Entry, Grid
+from catbench.report.numbers import Precision
+from catbench.results import Blend, Cell, Result
+from catbench.text import byte_size, counted, duration
+
+_MOST_ROWS = 20
+_SPLITS = {"time": "split in time", "given": "given fold"}
+
+
+def result_blocks(result: Result) -> list[Block]:
+    first = blend_table(result) if result.blends else tuning_table(result) if result.search else score_table(result)
+    return [first, *answer(result), *detail_tables(result), *caveats(result)]
+
+
+def detail_tables(result: Result) -> list[Grid]:
+    grids = [_members(result), _differences(result), _choices(result), _importance(result)]
+    return [grid for grid in grids if grid.rows]
+
+
+def heading(result: Result) -> str:
+    data, splits = result.dataset, result.splits
+    noun = "fold" if result.blends or (result.search and not result.search.nested) else "split"
+    kind = counted(
+        splits.count,
+        _SPLITS.get(splits.kind, f"{splits.kind} {noun}"),
+        "splits in time" if splits.kind == "time" else None,
+    )
+    task = f"{len(data.classes)} classes" if data.classes else "regression"
+    return f"{data.name}: {data.target} ({task}), {counted(data.rows, 'row')}, {kind}"
+
+
+def score_table(result: Result) -> Grid:
+    show, methods = Precision.of(result), result.methods
+    rows: list[list[str | Entry]] = [
+        [model, *(_score(result.cell(method, model), show) for method in methods)] for model in result.models
+    ]
+    scored = [[cell for cell in result.cells if cell.method == method and cell.status == "ok"] for method in methods]
+    most = max(map(len, scored))
+    # An average over fewer models would flatter or harm its encoding, so it is bracketed.
+    averages = [show.score(fmean(c.mean or 0 for c in cells)) if cells else "" for cells in scored]
+    averages = [
+        f"{text} " if len(cells) in (0, most) else f"({text})" for text, cells in zip(averages, scored, strict=True)
+    ]
+    footer: list[list[str | Entry]] = [["average", *averages]] if len(rows) > 1 else []
+    for label, measure, write in (
+        ("columns", "columns", lambda value: f"{value:,.0f}"),
+        ("memory", "matrix_bytes", byte_size),
+        ("encode", "encode_seconds", duration),
+        ("fit", "fit_seconds", duration),
+    ):
+        means = [fmean(getattr(cell, measure) or 0 for cell in cells) if cells else None for cells in scored]
+        footer.append([label, *("" if mean is None else write(mean) + " " for mean in means)])
+    caption = _legend(result) + (
+        " ( ) fewer models." if len(rows) > 1 and any("(" in text for text in averages) else ""
+    )
+    return Grid(
+        heading(result),
+        ["model", *(f"{m} " for m in methods)],
+        rows,
+        footer,
+        caption + " Costs are per split and model.",
+    )
+
+
+def tuning_table(result: Result) -> Grid:
+    show, metric = Precision.of(result), METRICS[result.metric]
+    rows: list[list[str | Entry]] = []
+    for cell in sorted(result.cells, key=lambda cell: result.models.index(cell.model)):
+        if cell.mean is not None and cell.default_mean is not None:
+            before = metric.loss(cell.default_mean)
+            change = f"{metric.loss(cell.mean) / before - 1:+z.1%}" if before else ""
+            rows.append(
+                [cell.model, cell.method, show.score(cell.default_mean), _score(cell, show), change, str(cell.trials)]
+            )
+        elif cell.status == "failed":
+            rows.append([cell.model, cell.method, "", _score(cell, show), "", ""])
+    caption = f"{_legend(result)} Scored on rows that the search never saw."
+    return Grid(heading(result), ["model", "method", "default", "tuned ", "loss", "trials"], rows, [], caption, 2)
+
+
+def blend_table(result: Result) -> Grid:
+    show, metric = Precision.of(result), METRICS[result.metric]
+    strategies = list(dict.fromkeys(blend.strategy for blend in result.blends))
+    by_method: dict[str | None, list[Blend]] = {}
+    for blend in result.blends:
+        by_method.setdefault(blend.method, []).append(blend)
+
+    def row(method: str | None) -> list[str | Entry]:
+        entries = [
+            Entry(show.with_spread(blend.mean, blend.std) + " *"[blend.chosen], "best" if blend.chosen else "plain")
+            for blend in by_method[method]
+        ]
+        return [method or "across encodings", str(len(by_method[method][0].members)), *entries]
+
+    caption = f"Mean {metric.title} ± standard deviation, on rows that did not set the weights. * chosen."
+    header = ["encoding", "pipelines", *(f"{strategy} " for strategy in strategies)]
+    return Grid(heading(result), header, [row(method) for method in by_method if method], [row(None)], caption)
+
+
+def _score(cell: Cell | None, show: Precision) -> Entry:
+    if cell is None or cell.mean is None:
+        return Entry(f"{cell.status} " if cell else "", "bad" if cell and cell.status == "failed" else "faint")
+    text = show.with_spread(cell.mean, cell.std)
+    if cell.optimistic or cell.stopped_early:
+        return Entry(text + ("!" if cell.optimistic else "<"), "faint")
+    if cell.verdict == "best":
+        return Entry(text + "*", "best")
+    return Entry(text + "~", "tied") if cell.verdict in ("equivalent", "undecided") else Entry(text + " ")
+
+
+def _legend(result: Result) -> str:
+    metric, cells = METRICS[result.metric], result.cells
+    text = f"Mean {metric.title} ± standard deviation; {'higher' if metric.higher_is_better else 'lower'} is better."
+    for mark, used in (
+        ("* best.", len(cells) > 1 and any(cell.verdict == "best" for cell in cells)),
+        ("~ cannot be told from the best.", any(cell.verdict in ("equivalent", "undecided") for cell in cells)),
+        ("< stopped early by the race.", any(cell.stopped_early for cell in cells)),
+        ("! optimistic.", any(cell.optimistic for cell in cells)),
+    ):
+        text += f" {mark}" * used
+    return text
+
+
+def _differences(result: Result) -> Grid:
+    show, metric = Precision.of(result), METRICS[result.metric]
+    rows: list[list[str | Entry]] = []
+    for item in result.differences:
+        low, high = item.interval or (0, 0)
+        reading = "worse" if low > 0 else "better" if high < 0 else "unclear"
+        relative = "" if item.relative is None else f"{item.relative:+z.1%}"
+        interval = show.interval(item.interval) if item.interval else ""
+        rows.append([item.method, str(len(item.models)), show.change(item.difference), relative, interval, reading])
+    loss = f"1 − {metric.title}" if metric.higher_is_better else metric.title
+    title = f"Each encoding's {loss} minus {result.differences[0].reference}'s, paired by split" if rows else ""
+    return Grid(title, ["encoding", "models", "difference", "relative", "95% interval", "reading"], rows)
+
+
+def _members(result: Result) -> Grid:
+    show = Precision.of(result)
+    members = [member for blend in result.blends if blend.chosen for member in blend.members]
+    rows: list[list[str | Entry]] = []
+    for member in sorted(members, key=lambda member: -member.weight):
+        cell = result.cell(member.method, member.model)
+        rows.append([member.method, member.model, f"{member.weight:.3f}", show.score(cell.mean or 0) if cell else ""])
+    return Grid("Members", ["method", "model", "weight", "alone"], rows, numeric_from=2)
+
+
+def _choices(result: Result) -> Grid:
+    cells = [cell for cell in result.cells if cell.choices]
+    if not cells:
+        return Grid("", [], [])
+    matters = [max((cell.choices[place].matters or 0) for cell in cells) for place in range(len(cells[0].choices))]
+    order = sorted(range(len(matters)), key=lambda place: -matters[place])
+    rows: list[list[str | Entry]] = []
+    for place in order[:_MOST_ROWS]:
+        first, methods = cells[0].choices[place], (cell.choices[place].method for cell in cells)
+        rows.append([first.column, f"{first.levels:,}", f"{matters[place]:.1%}", *methods])
+    caption = "matters: the share of the loss that turns on this column's encoding, for the model most affected."
+    return Grid(
+        "What auto chose",
+        ["column", "levels", "matters", *(c.model for c in cells)],
+        rows,
+        [],
+        caption + _more(len(order)),
+    )
+
+
+def _importance(result: Result) -> Grid:
+    show = Precision.of(result)
+    rows: list[list[str | Entry]] = [
+        [item.column, show.change(item.increase), show.score(item.std)] for item in result.importance[:_MOST_ROWS]
+    ]
+    caption = "Rise in held-out loss when the column is shuffled." + _more(len(result.importance))
+    return Grid("Permutation importance", ["column", "increase", "spread"], rows, [], caption)
+
+
+def _more(count: int) -> str:
+    return f" The JSON has all {count:,} columns." if count > _MOST_ROWS else ""

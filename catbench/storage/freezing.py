@@ -1,0 +1,205 @@
+"""Copy a library's fitted estimator into the arrays of `predictors`. Runs in the worker that fitted it."""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from catbench.errors import CatbenchError
+from catbench.models.registry import MODELS, Candidate
+from catbench.pipeline import Live, Pipeline, Predictor
+from catbench.storage.predictors import (
+    Booster,
+    CalibratedKernel,
+    Kernel,
+    Layers,
+    Link,
+    Neighbours,
+    Rows,
+    Trees,
+    as_dense,
+)
+
+_CHECKED_ROWS = 32
+
+
+def freeze(pipeline: Pipeline, candidate: Candidate) -> Pipeline:
+    live = pipeline.learner.predictor
+    if not isinstance(live, Live):
+        return pipeline
+    if candidate.name in MODELS:
+        predictor = _as_arrays(live, candidate)
+    else:
+        from catbench.storage.foreign import ForeignModel
+
+        predictor = ForeignModel.of(live.estimator, candidate.name, live.classifies)
+    return Pipeline(pipeline.features, structs.replace(pipeline.learner, predictor=predictor))
+
+
+def _as_arrays(live: Live, candidate: Candidate) -> Predictor:
+    family = type(live.estimator).__name__.removesuffix("Regressor").removesuffix("Classifier")
+    predictor = _FREEZERS[family](live)
+    # Unusual parameters, or a new library version, could make the copy differ. Then it must not be saved.
+    if isinstance(predictor, Neighbours):
+        faithful = live.estimator.effective_metric_ == "euclidean"
+    elif not (faithful := isinstance(predictor, Booster) and not candidate.params.get("objective")):
+        sample = live.x[:: max(1, live.x.shape[0] // _CHECKED_ROWS)]
+        expected = live.predict(sample).ravel()
+        faithful = np.allclose(
+            predictor.predict(sample).ravel(), expected, rtol=1e-3, atol=0.01 * expected.std() + 1e-6
+        )
+    if not faithful:
+        raise CatbenchError(
+            f"{candidate.label} cannot be saved as arrays with these parameters; name its class by import path"
+        )
+    return predictor
+
+
+def _link(live: Live, outputs: int) -> Link:
+    return "identity" if not live.classifies else "logistic" if outputs == 1 else "softmax"
+
+
+def _linear(live: Live) -> Layers:
+    weights = np.atleast_2d(live.estimator.coef_).T
+    return Layers([weights], [np.atleast_1d(live.estimator.intercept_)], _link(live, weights.shape[1]))
+
+
+def _network(live: Live) -> Layers:
+    return Layers(live.estimator.coefs_, live.estimator.intercepts_, _link(live, live.estimator.n_outputs_))
+
+
+def _neighbours(live: Live) -> Neighbours:
+    model = live.estimator
+    answers = np.eye(len(model.classes_), dtype=np.float32)[model._y] if live.classifies else model._y[:, None]
+    return Neighbours(Rows.of(model._fit_X), answers, model.n_neighbors, model.weights == "distance")
+
+
+def _machine(machine: Any, x: Any, weights: np.ndarray) -> Kernel:
+    gamma = machine.kernel.keywords["gamma"] if callable(machine.kernel) else machine._gamma
+    return Kernel(Rows.of(x[machine.support_]), float(gamma), weights, machine.intercept_)
+
+
+def _support_vectors(live: Live) -> Kernel:
+    return _machine(live.estimator, live.x, as_dense(live.estimator.dual_coef_).T)
+
+
+def _calibrated(live: Live) -> CalibratedKernel:
+    (calibrated,) = live.estimator.calibrated_classifiers_
+    machine = calibrated.estimator
+    classes, dual = len(machine.classes_), as_dense(machine.dual_coef_)
+    owner = np.repeat(np.arange(classes), machine.n_support_)
+    # libsvm keeps, for a vector of one class, a coefficient against each of the other classes in order.
+    pairs = [
+        dual[second - 1] * (owner == first) + dual[first] * (owner == second)
+        for first, second in combinations(range(classes), 2)
+    ]
+    slopes, offsets = np.array([(sigmoid.a_, sigmoid.b_) for sigmoid in calibrated.calibrators]).T
+    return CalibratedKernel(_machine(machine, live.x, np.column_stack(pairs)), classes, slopes, offsets)
+
+
+def _landmarks(live: Live) -> Kernel:
+    features, model = live.estimator[0], live.estimator[1]
+    nystroem, weights = features.map_, np.atleast_2d(model.coef_).T.astype(np.float64)
+    count = len(nystroem.normalization_)
+    return Kernel(
+        Rows.of(nystroem.components_),
+        nystroem.gamma,
+        nystroem.normalization_.T @ weights[:count],
+        np.atleast_1d(model.intercept_),
+        weights[count:] * features.linear_weight,
+        _link(live, weights.shape[1]),
+    )
+
+
+def _joined(trees: list[tuple[np.ndarray, ...]], bias: np.ndarray, link: Link) -> Trees:
+    """Each tree is (left, right, feature, threshold, values), with left below zero at a leaf."""
+    sizes = [len(tree[0]) for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    left, right, feature, threshold, values = (np.concatenate(part) for part in zip(*trees, strict=True))
+    leaf = left < 0
+    children = np.where(leaf[:, None], -1, np.column_stack([left, right]) + np.repeat(roots, sizes)[:, None])
+    feature, values = np.where(leaf, 0, feature), np.where(leaf[:, None], values, 0)
+    return Trees(
+        roots, children.astype(np.int32), feature.astype(np.int32), threshold, values.astype(np.float32), bias, link
+    )
+
+
+def _nodes(estimator: Any, values: np.ndarray) -> tuple[np.ndarray, ...]:
+    tree = estimator.tree_
+    return tree.children_left, tree.children_right, tree.feature, tree.threshold, values
+
+
+def _forest(live: Live) -> Trees:
+    trees = getattr(live.estimator, "estimators_", [live.estimator])
+    return _joined([_nodes(tree, tree.tree_.value[:, 0] / len(trees)) for tree in trees], np.zeros(1), "identity")
+
+
+def _classic_boosting(live: Live) -> Trees:
+    model = live.estimator
+    outputs = np.eye(model.estimators_.shape[1]) * model.learning_rate
+    trees = [
+        _nodes(tree, tree.tree_.value[:, 0] * outputs[k]) for stage in model.estimators_ for k, tree in enumerate(stage)
+    ]
+    return _joined(trees, model._raw_predict_init(live.x[:1])[0], _link(live, len(outputs)))
+
+
+def _histogram_boosting(live: Live) -> Trees:
+    model = live.estimator
+    outputs = np.eye(model.n_trees_per_iteration_)
+    native = np.zeros(model.n_features_in_, bool) if model.is_categorical_ is None else model.is_categorical_
+    column = np.argsort(~native, kind="stable")  # It moves the categorical columns to the front.
+    trees: list[tuple[np.ndarray, ...]] = []
+    level_set: list[np.ndarray] = []
+    left_levels: list[np.ndarray] = []
+    for stage in model._predictors:
+        for output, tree in enumerate(stage):
+            nodes = tree.nodes
+            left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64))
+            values = nodes["value"][:, None] * outputs[output]
+            trees.append((left, nodes["right"], column[nodes["feature_idx"]], nodes["num_threshold"], values))
+            level_set.append(np.full(len(nodes), -1, np.int32))
+            for node in np.flatnonzero(nodes["is_categorical"] & (left >= 0)):
+                bitset = tree.raw_left_cat_bitsets[nodes["bitset_idx"][node]].astype("<u4").view(np.uint8)
+                level_set[-1][node] = len(left_levels)
+                left_levels.append(
+                    np.append(np.unpackbits(bitset, bitorder="little"), nodes["missing_go_to_left"][node])
+                )
+    frozen = _joined(trees, model._baseline_prediction.ravel(), _link(live, len(outputs)))
+    if left_levels:
+        frozen.level_set, frozen.left_levels = np.concatenate(level_set), np.array(left_levels, bool)
+    return frozen
+
+
+def _is_binary(live: Live) -> bool:
+    return live.classifies and len(live.estimator.classes_) == 2
+
+
+def _xgboost(live: Live) -> Booster:
+    return Booster("xgboost", np.frombuffer(live.estimator.get_booster().save_raw("ubj"), np.uint8), _is_binary(live))
+
+
+def _lightgbm(live: Live) -> Booster:
+    text = live.estimator.booster_.model_to_string()
+    return Booster("lightgbm", np.frombuffer(text.encode(), np.uint8), _is_binary(live))
+
+
+_FREEZERS: dict[str, Callable[[Live], Predictor]] = {
+    "Ridge": _linear,
+    "RidgeCV": _linear,
+    "ElasticNet": _linear,
+    "LogisticRegression": _linear,
+    "MLP": _network,
+    "KNeighbors": _neighbours,
+    "SVR": _support_vectors,
+    "CalibratedClassifierCV": _calibrated,
+    "Pipeline": _landmarks,
+    "DecisionTree": _forest,
+    "RandomForest": _forest,
+    "ExtraTrees": _forest,
+    "GradientBoosting": _classic_boosting,
+    "HistGradientBoosting": _histogram_boosting,
+    "XGB": _xgboost,
+    "LGBM": _lightgbm,
+}

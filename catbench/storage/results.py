@@ -1,0 +1,46 @@
+"""Read saved JSON results."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from catbench.errors import CatbenchError
+from catbench.files import PathText
+from catbench.results import FORMAT, Result
+
+Document = TypeVar("Document")
+
+
+def read_result(path: PathText) -> Result:
+    return as_document(read_json(path), Result, path)
+
+
+def read_json(path: PathText) -> dict[str, Any]:
+    """Any catbench result, checked only as far as its format number."""
+    from charset_normalizer import from_bytes
+
+    try:
+        # PowerShell's `>` writes UTF-16.
+        text = str(from_bytes(Path(path).read_bytes(), cp_isolation=["utf_8", "utf_16"], threshold=1).best() or "")
+        content = msgspec.json.decode(text)
+    except OSError as error:
+        raise CatbenchError(f"Cannot read {path}: {error.strerror}.") from None
+    except (msgspec.DecodeError, RecursionError):
+        raise _not_a_result(path, "it is not complete JSON") from None
+    if not isinstance(content, dict) or type(content.get("format")) is not int or "cells" not in content:
+        raise _not_a_result(path, "it has no format number or no cells")
+    if content["format"] > FORMAT:
+        raise CatbenchError(f"{path} has result format {content['format']}, from a newer catbench. Upgrade to read it.")
+    return content
+
+
+def as_document(content: dict[str, Any], kind: type[Document], path: PathText) -> Document:
+    try:
+        return msgspec.convert(content, kind)
+    except msgspec.ValidationError as error:
+        raise _not_a_result(path, str(error).replace("`", "")) from None
+
+
+def _not_a_result(path: PathText, cause: str) -> CatbenchError:
+    return CatbenchError(f"{path} is not a catbench result ({cause}). Make one with `catbench compare -o FILE`.")

@@ -1,0 +1,1 @@
+"""Search for parameters, and read the file that a search leaves."""
