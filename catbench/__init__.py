@@ -6,12 +6,18 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from catbench.encoders.adapter import CategoryEncoder as CategoryEncoder
+    from catbench.encoding.run import encode as encode
     from catbench.errors import CatbenchError as CatbenchError
+    from catbench.inspection.run import inspect as inspect
     from catbench.settings import Settings as Settings
 
 # Loaded on first use, so that `catbench --help` imports no numeric library.
 _HOMES = {
     "CatbenchError": "catbench.errors",
+    "CategoryEncoder": "catbench.encoders.adapter",
+    "encode": "catbench.encoding.run",
+    "inspect": "catbench.inspection.run",
     "Settings": "catbench.settings",
 }
 __all__ = list(_HOMES)

@@ -1,6 +1,6 @@
 """Read new rows the way a training table was read."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -53,11 +53,14 @@ class Conformer:
 class PartReader:
     """Turns each part of one open table into a Dataset of a given schema."""
 
-    def __init__(self, schema: Schema, table: Table, settings: Settings, labelled: bool = False) -> None:
+    def __init__(
+        self, schema: Schema, table: Table, settings: Settings, labelled: bool = False, unread: Collection[str] = ()
+    ) -> None:
+        """Number features in `unread` come out as gaps, for callers that only copy them."""
         self.schema, self.table, self.settings = schema, table, settings
         self._target = schema.target if labelled else None
-        wanted = [*schema.features, *filter(None, [self._target])]
-        self.names = _match_columns([column.name for column in wanted], table)  # From the schema's to the table's.
+        wanted = [column for column in (*schema.features, self._target) if column and column.name not in unread]
+        self.names = match_columns([column.name for column in wanted], table)  # From the schema's to the table's.
         self._columns = {
             column.name: replace(column, name=self.names[column.name], missing=[*column.missing, *settings.missing])
             for column in wanted
@@ -80,6 +83,9 @@ class PartReader:
         reader = ValueReader(self.table, self.settings, part.lines, self._findings)
         numbers, codes, levels = [], [], []
         for feature in self.schema.features:
+            if feature.name not in self.names:
+                numbers += number_features(np.full(len(scan), np.nan), feature)
+                continue
             cells = scan.take(self.names[feature.name])
             column = self._as_written(reader, cells, feature.name)
             if column.kind == "unordered":
@@ -116,19 +122,24 @@ class PartReader:
         return column
 
 
-def _match_columns(wanted: list[str], table: Table) -> dict[str, str]:
+def match_columns(wanted: list[str], table: Table, optional: Sequence[str] = ()) -> dict[str, str]:
+    """From each wanted name to the table's spelling of it."""
     # A column that has one feature's exact name cannot stand in for another feature.
-    exact = set(wanted).intersection(table.columns)
+    exact = {*wanted, *optional}.intersection(table.columns)
     finder = ColumnFinder([name for name in table.columns if name not in exact])
-    found = {name: name if name in exact else finder.find(name) for name in wanted}
-    if absent := [name for name, match in found.items() if match is None]:
-        raise CatbenchError(
-            f"{table.name} lacks {counted(len(absent), 'column')} that training had: {listed(absent)}. "
-            f"It has {listed(table.columns, 6)}. Add what is missing, or train again with --drop."
-        )
+    found = {name: match for name in (*wanted, *optional) if (match := name if name in exact else finder.find(name))}
+    if absent := [name for name in dict.fromkeys(wanted) if name not in found]:
+        raise lacks_columns(table, absent)
     if len(set(found.values())) < len(found):
         raise CatbenchError(f"Some columns differ only in letter case. Spell them in {table.name} as in training.")
-    return {name: str(match) for name, match in found.items()}
+    return found
+
+
+def lacks_columns(table: Table, absent: list[str]) -> CatbenchError:
+    return CatbenchError(
+        f"{table.name} lacks {counted(len(absent), 'column')} that training had: {listed(absent)}. "
+        f"It has {listed(table.columns, 6)}. Add what is missing, or fit again with it in --drop or --target."
+    )
 
 
 def _with_unseen(cells: Cells, column: Column, matcher: LevelMatcher) -> tuple[np.ndarray, list[str]]:

@@ -59,14 +59,17 @@ def parquet_table(source: Source) -> TypedTable:
 
 
 def frame_table(frame: Any) -> TypedTable:
+    return TypedTable("DataFrame", as_polars(frame).lazy())
+
+
+def as_polars(frame: Any) -> pl.DataFrame:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return TypedTable("DataFrame", frame.lazy())
+        return frame.lazy().collect()
     if not is_pandas(frame):
         raise CatbenchError(f"The data must be a path or a pandas or Polars DataFrame, not {type(frame).__name__}.")
     names = [str(name) for name in frame.columns]
     check_names(names, "DataFrame")
-    columns = {name: _from_pandas(frame.iloc[:, place]) for place, name in enumerate(names)}
-    return TypedTable("DataFrame", pl.LazyFrame(columns))
+    return pl.DataFrame({name: _from_pandas(frame.iloc[:, place]) for place, name in enumerate(names)})
 
 
 def is_pandas(data: object) -> bool:

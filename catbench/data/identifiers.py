@@ -9,8 +9,7 @@ _FEWEST_ROWS = 20
 _FEWEST_NAMED_ROWS = 3
 _DISTINCT_SHARE = 0.95
 _YEARS = (1700, 2100)
-_ID_WORDS = {"id", "idx", "index", "key", "uid", "uuid", "guid", "row", "rowid", "rownames", "serial"}
-_CODE_WORDS = _ID_WORDS - {"index", "row"}
+_ID_WORDS = {"id", "idx", "key", "uid", "uuid", "guid", "row", "rowid", "rownames", "serial"}
 _CODE_ENDINGS = ("code", "zip", "class", "type", "category", "sku")
 
 
@@ -21,8 +20,13 @@ def is_saved_index(name: str, unnamed: list[str]) -> bool:
 
 def has_id_name(name: str) -> bool:
     words = _words(name)
-    # A price index or a body mass index is a measurement.
-    return name == "#" or (bool(words) and (words[-1] in _ID_WORDS - {"index"} or words[0] == "id" or words == ["index"]))
+    # Index counts only on its own: a price index is a measurement.
+    return name.lower() in ("#", "index") or (bool(words) and (words[-1] in _ID_WORDS or words[0] == "id"))
+
+
+def has_code_name(name: str) -> bool:
+    words = _words(name)
+    return has_id_name(name) or "zip" in words or (bool(words) and words[-1].endswith(_CODE_ENDINGS))
 
 
 def is_all_different(distinct: int, rows: int, named: bool) -> bool:
@@ -43,8 +47,7 @@ def looks_like_codes(name: str, values: np.ndarray) -> bool:
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(distinct) < 3 or distinct[0] < 0 or len(distinct) > counts.sum() / 2:
         return False
-    words = _words(name)
-    if words and (words[-1] in _CODE_WORDS or words[-1].endswith(_CODE_ENDINGS)):
+    if has_code_name(name):
         return True
     if len(distinct) < 10 or np.median(distinct) < 10_000 or len(distinct) > counts.sum() / 4:
         return False

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from catbench.data.findings import quoted
-from catbench.data.identifiers import has_id_name, is_all_different, is_row_counter, is_saved_index
+from catbench.data.identifiers import has_code_name, has_id_name, is_all_different, is_row_counter, is_saved_index
 from catbench.data.levels import category_levels
 from catbench.data.rules import Rules
 from catbench.data.scan import Cells, Measured
@@ -96,6 +96,8 @@ class KindJudge:
         unit = _main_unit(cells, present)
         alike = numbers & in_unit(cells, unit)
         strays = present & ~alike
+        if strays.any() and has_code_name(name):
+            return False
         rare_units = (
             unit and _mostly(cells, present, numbers) and cells.rows(strays) <= _STRAY_SHARE * cells.rows(present)
         )
@@ -170,7 +172,7 @@ def _dates(cells: Cells) -> np.ndarray:
 def _mostly(cells: Cells, present: np.ndarray, readable: np.ndarray) -> bool:
     strays, rows = present & ~readable, cells.rows(present)
     few_rows = cells.rows(strays) <= max(_STRAY_SHARE * rows, rows >= 5)
-    return few_rows and np.count_nonzero(strays) <= max(_STRAY_KINDS, 0.01 * np.count_nonzero(present & readable))
+    return few_rows and bool(strays.sum() <= max(_STRAY_KINDS, 0.01 * (present & readable).sum()))
 
 
 def _main_unit(cells: Cells, present: np.ndarray) -> str:

@@ -15,7 +15,7 @@ from catbench.data.levels import case_pair, category_levels
 from catbench.data.reader import Data, open_table
 from catbench.data.rules import Rules, resolve_rules
 from catbench.data.scan import Cells, Measured, Scan
-from catbench.data.schema import COPIED, DROPPED, Column, Schema
+from catbench.data.schema import COPIED, DROPPED, SPARSE_PREFIX, Column, Schema
 from catbench.data.splitting import split_arrays, twin_codes
 from catbench.data.table import Table
 from catbench.data.target import check_target, learn_target, no_target, unlabelled_notice
@@ -53,7 +53,7 @@ def load_dataset(data: Data, settings: Settings) -> Dataset:
         if settings.target is None:
             raise no_target(table.columns, table.name)
         rows = survey(table, settings).labelled()
-        return replace(rows, sha256=table.sha256, notices=[*left_out_notice(rows.schema), *rows.notices])
+        return replace(rows, sha256=table.sha256, notices=[*left_out_notice(rows.schema.columns), *rows.notices])
 
 
 def with_target(rows: Dataset, targets: np.ndarray) -> Dataset:
@@ -112,13 +112,13 @@ def stacked(columns: list[np.ndarray], rows: int, dtype: Any) -> np.ndarray:
     return block
 
 
-def left_out_notice(schema: Schema) -> list[str]:
+def left_out_notice(columns: list[Column], label: str = "Left out") -> list[str]:
     by_reason: dict[str, list[str]] = {}
-    for column in schema.columns:
-        if column.left_out not in (None, DROPPED, COPIED):
+    for column in columns:
+        if column.left_out not in (None, DROPPED):
             by_reason.setdefault(str(column.left_out), []).append(column.name)
     groups = [f"{listed(names, 6)} ({reason})" for reason, names in by_reason.items()]
-    return [f"Left out: {'; '.join(groups)}."] if groups else []
+    return [f"{label}: {'; '.join(groups)}."] if groups else []
 
 
 class _Builder:
@@ -157,7 +157,7 @@ class _Builder:
             "folds": column.name == self.rules.fold,
             "id": column.kind == "id",
             "empty": column.missing_share == 1,
-            f"over {100 * (limit or 0):g}% missing": limit is not None and column.missing_share > limit,
+            f"{SPARSE_PREFIX}{100 * (limit or 0):g}%": limit is not None and column.missing_share > limit,
         }
         return next((reason for reason, holds in reasons.items() if holds), None)
 

@@ -24,6 +24,9 @@ class ColumnFinder:
             raise CatbenchError(f"'{name}' could be any of the columns {listed(alike)}. Match its letter case.")
         return alike[0] if alike else None
 
+    def has(self, name: str) -> bool:
+        return _folded(name) in self._alike
+
     def require(self, name: str) -> str:
         if (found := self.find(name)) is None:
             raise unknown_name("column", name, self.columns)

@@ -49,6 +49,8 @@ def resolve_rules(table: Table, settings: Settings) -> Rules:
                 raise CatbenchError(f"{name} is given two kinds. Name it in one of --categorical, --numeric and --id.")
     columns = {finder.require(name): rule for name, rule in settings.columns.items()}
     configured = {name: rule.kind or "ordinal" for name, rule in columns.items() if rule.kind or rule.order}
+    if everything:
+        configured = {name: kind for name, kind in configured.items() if kind in ("ordinal", "id") or name == target}
     kinds = configured | flagged
     dropped = _names(finder, settings.drop)
     if target is not None and (target in (*dropped, group, time, fold) or kinds.get(target) == "id"):

@@ -38,7 +38,7 @@ class Cells:
     def rows(self, chosen: np.ndarray) -> int:
         return int(self.counts[chosen].sum())
 
-    def text(self, entry: int) -> str:
+    def text(self, entry: int | np.integer) -> str:
         return self.vocabulary.texts[int(self.entries[entry])]
 
 
@@ -57,7 +57,9 @@ class Scan:
         self._anchor = pl.Series([""]).cast(pl.Categorical(self._categories))
         self._pieces: dict[str, list[np.ndarray]] = {name: [] for name in names}
         self._measured: dict[str, bool] = {}  # Whether each has fractions.
-        lines, hashes, spoiled = [], [], []
+        lines: list[np.ndarray] = []
+        hashes: list[np.ndarray] = []
+        spoiled: list[str] = []
         for part in parts():
             if not lines:
                 self._measured = _plainly_measured(_select(part.cells, [n for n in names if n in may_be_measured]))

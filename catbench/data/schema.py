@@ -8,8 +8,9 @@ from catbench.settings import Fill, Kind, Task
 
 MISSING_LEVEL = ""
 DATE_PARTS = ("days", "year", "month", "weekday")
-# Two reasons for a column to be left out: the user said so, or `encode` only has to copy it.
+# Reasons for a column to be left out: the user said so, it has too many gaps, or `encode` only has to copy it.
 DROPPED = "dropped"
+SPARSE_PREFIX = "missing in over "
 COPIED = "copied"
 
 

@@ -20,6 +20,11 @@ class Part(NamedTuple):
     lines: np.ndarray  # Where each row starts, from 1.
     original: pl.DataFrame  # The same rows in the input's own types.
 
+    def slice(self, start: int, length: int) -> "Part":
+        return Part(
+            self.cells.slice(start, length), self.lines[start : start + length], self.original.slice(start, length)
+        )
+
 
 class Table(ABC):
     name: str

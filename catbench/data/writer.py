@@ -54,7 +54,7 @@ def write_text(pieces: Iterable[memoryview], destination: PathText) -> None:
 def _write_parquet(frames: Iterable[pl.DataFrame], destination: PathText) -> None:
     """Polars cannot append to a Parquet file, so batches wait on disk and are then streamed into one."""
     with replacing(destination) as partial, tempfile.TemporaryDirectory(prefix="catbench-") as folder:
-        pieces = []
+        pieces: list[Path] = []
         try:
             for frame in frames:
                 pieces.append(Path(folder) / f"{len(pieces)}.arrow")

@@ -1,0 +1,1 @@
+"""The `encode` command: fit an encoder or load one, and write tables through it."""

@@ -1,0 +1,111 @@
+"""Fit an encoder on a whole table, and apply one to a table part by part."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from catbench.data.conform import PartReader
+from catbench.data.dataset import Dataset
+from catbench.data.load import Survey, survey
+from catbench.data.schema import Schema
+from catbench.data.table import Part, Table
+from catbench.encoders.registry import resolve_method
+from catbench.errors import CatbenchError
+from catbench.features import FeaturePlan, Features, FittedFeatures, fit_features
+from catbench.settings import Settings
+from catbench.text import counted, listed
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A part of the input, and where its rows are in `fitted`."""
+
+    part: Part
+    fitted: FittedFeatures
+    rows: slice
+
+
+def learns_from_target(method: str, settings: Settings) -> bool:
+    methods = [method, *(rule.method for rule in settings.columns.values() if rule.method)]
+    steps = [step for text in methods for step in resolve_method(text, settings.parameters)]
+    return bool(settings.min_correlation) or any(step.method.needs_target for step in steps)
+
+
+def fit_table(table: Table, method: str, settings: Settings, *, for_models: bool, numbers: bool) -> FittedFeatures:
+    """Covers every row. One without a target is encoded like a new row."""
+    learns = learns_from_target(method, settings) and settings.target is not None
+    found = survey(table, settings, twins=learns, numbers=numbers or for_models or learns)
+    if not learns:
+        return fit_method(found.rows, method, settings, log_target=False)
+    rows = found.labelled()
+    fitted = fit_method(rows, method, settings, _logs_target(rows, settings, for_models))
+    return fitted if rows.positions is None else _for_all_rows(fitted, found)
+
+
+def training_batches(table: Table, fitted: FittedFeatures) -> Iterator[Batch]:
+    start = 0
+    for part in table.parts():
+        rows = slice(start, start := start + len(part.lines))
+        if start <= len(fitted.rows):
+            yield Batch(part, fitted, rows)
+    if start != len(fitted.rows):
+        raise CatbenchError(f"{table.name} changed while it was being read. Run the command again.")
+
+
+@dataclass
+class NewRows:
+    """A table that the encoder was not fitted on."""
+
+    table: Table
+    schema: Schema
+    features: Features
+    reader: PartReader
+    unseen: Counter[int] = field(default_factory=Counter)
+
+    def batches(self) -> Iterator[Batch]:
+        for part in self.table.parts():
+            rows = self.reader.read(part)
+            self.unseen.update(self.features.unseen(rows))
+            yield Batch(part, _applied(self.features, rows), slice(None))
+
+    @property
+    def unseen_by_column(self) -> dict[str, int]:
+        categories = self.schema.categories
+        return {categories[category].name: rows for category, rows in self.unseen.most_common() if rows}
+
+    @property
+    def notices(self) -> list[str]:
+        counts = [f"{name} ({counted(rows, 'row')})" for name, rows in self.unseen_by_column.items()]
+        unseen = [f"Unseen levels in {self.table.name}: {listed(counts)}."] if counts else []
+        return [*self.reader.notices, *unseen]
+
+
+def fit_method(rows: Dataset, method: str, settings: Settings, log_target: bool) -> FittedFeatures:
+    return fit_features(rows, FeaturePlan.of(method, settings), log_target, (settings.seed,))
+
+
+def _logs_target(rows: Dataset, settings: Settings, for_models: bool) -> bool:
+    if not for_models and not settings.log_target:
+        return False
+    from catbench.objective import choose_objective
+
+    return choose_objective(rows, settings).log_target
+
+
+def _applied(features: Features, rows: Dataset) -> FittedFeatures:
+    return FittedFeatures(features, rows, features.scaling.apply(rows.numbers), [None] * len(features.codebooks))
+
+
+def _for_all_rows(fitted: FittedFeatures, found: Survey) -> FittedFeatures:
+    assert found.targets is not None
+    lacking = counted(int(np.isnan(found.targets).sum()), "row")
+    notice = f"{lacking} with no target taught the encoder nothing, but still got their codes."
+    every = _applied(fitted.features, replace(found.rows, notices=[*found.rows.notices, notice]))
+    for index, cross_fitted in enumerate(fitted.cross_fitted):
+        if cross_fitted is not None:
+            block = every.block(index)
+            block[fitted.rows.positions] = cross_fitted
+            every.cross_fitted[index] = block
+    return every
