@@ -6,14 +6,24 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from catbench.comparison import compare as compare
     from catbench.encoders.adapter import CategoryEncoder as CategoryEncoder
     from catbench.encoding.run import encode as encode
     from catbench.errors import CatbenchError as CatbenchError
     from catbench.inspection.run import inspect as inspect
+    from catbench.results import Result as Result
     from catbench.settings import Settings as Settings
+    from catbench.trained import Model as Model
+    from catbench.trained import load as load
+    from catbench.training import train as train
 
 # Loaded on first use, so that `catbench --help` imports no numeric library.
 _HOMES = {
+    "load": "catbench.trained",
+    "Model": "catbench.trained",
+    "train": "catbench.training",
+    "Result": "catbench.results",
+    "compare": "catbench.comparison",
     "CatbenchError": "catbench.errors",
     "CategoryEncoder": "catbench.encoders.adapter",
     "encode": "catbench.encoding.run",

@@ -13,6 +13,11 @@ from catbench.settings import DEFAULT_METHODS, Fill, Format, MetricName, Setting
 Data = Annotated[
     str | None, typer.Argument(metavar="DATA", help="CSV or Parquet file, or - for stdin.", show_default=False)
 ]
+Oof = Annotated[Path | None, typer.Option(metavar="FILE", help="Write out-of-fold predictions for every row.")]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .catbench file from train or ensemble.")]
+AllowImport = Annotated[
+    list[str] | None, typer.Option(metavar="PACKAGES", help="Packages that the saved file may import.")
+]
 
 
 def _flag(kind: Any, help: str, *names: str, metavar: str | None = None) -> tuple[Any, str, tuple[str, ...], Any]:
@@ -100,10 +105,13 @@ _CONFIG = Annotated[
 ]
 
 
-def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def with_settings(
+    *names: str, merge: Callable[[dict[str, Any], Path | None, dict[str, Any]], Settings] | None = None
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command the named flags and --config. They reach it merged, as its `settings` parameter.
 
-    A `data` parameter is merged too, so the command reads `settings.data`.
+    A `data` parameter is merged too, so the command reads `settings.data`. `merge` takes the flags, the config and
+    the command's own arguments, for a command that has a further source of settings.
     """
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
@@ -113,7 +121,7 @@ def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
 
             options = {name: given.pop(name) for name in names} | {"data": given.get("data")}
             config = config or (DEFAULT_CONFIG if DEFAULT_CONFIG.is_file() else None)
-            command(settings=make_settings(options, config), **given)
+            command(settings=merge(options, config, given) if merge else make_settings(options, config), **given)
 
         parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
         annotations = {"config": _CONFIG} | {

@@ -44,6 +44,7 @@ class Study:
     watcher: Watcher
     tuned: TunedParameters | None = None
     notices: list[str] = field(default_factory=list)
+    source: Any = None  # The path or DataFrame that the Dataset was read from.
 
     def notice(self, message: str) -> None:
         if message not in self.notices:
@@ -127,11 +128,12 @@ def open_study(data: Any, settings: Settings, watcher: Watcher | None = None) ->
     from catbench.data.load import load_dataset
 
     watcher = watcher or Watcher()
-    dataset = data if isinstance(data, Dataset) else load_dataset(settings.data if data is None else data, settings)
+    source = None if isinstance(data, Dataset) else settings.data if data is None else data
+    dataset = data if isinstance(data, Dataset) else load_dataset(source, settings)
     if settings.split_duplicates:
         dataset = replace(dataset, twins=None)
     _check_parameter_tables(settings)
-    study = Study(dataset, settings, choose_objective(dataset, settings), watcher)
+    study = Study(dataset, settings, choose_objective(dataset, settings), watcher, source=source)
     if settings.params not in ("default", "library"):
         study.tuned = read_parameters(settings.params, dataset)
     for message in dataset.notices:

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from catbench.blending import blend
 from catbench.data.dataset import Dataset
+from catbench.data.fingerprints import row_fingerprints
 from catbench.data.schema import Schema
 from catbench.encoders.words import Vocabulary
 from catbench.features import Features
@@ -31,6 +32,7 @@ _PREDICTORS = (
     | ForeignModel
 )
 _DIGITS = 9
+MOST_FINGERPRINTS = 1_000_000
 
 
 class SavedEncoder(Struct):
@@ -56,8 +58,21 @@ class Profile(Struct):
     constant: np.ndarray  # The prediction that ignores every feature.
     # Per category, the share of rows that are the only one of their level: the unseen share to expect.
     expected_unseen: list[float]
-    duplicate_share: float
-    fingerprints: np.ndarray  # Of the training rows, or an even sample of them; see data.fingerprints.
+    duplicate_share: float  # Of rows that equal another in every feature and the target.
+    fingerprints: np.ndarray  # Of the training rows, or the lowest MOST_FINGERPRINTS; see data.fingerprints.
+
+
+def profile_of(rows: Dataset, objective: Objective) -> Profile:
+    fingerprints, copies = np.unique(row_fingerprints(rows), return_counts=True)
+    return Profile(
+        target_range=(float(rows.y.min()), float(rows.y.max())),
+        target_mean=float(rows.y.mean()),
+        target_spread=float(rows.y.std()),
+        constant=objective.constant(rows, 1).reshape(-1),
+        expected_unseen=[int(np.count_nonzero(np.bincount(codes) == 1)) / len(rows) for codes in rows.codes.T],
+        duplicate_share=int(copies[copies > 1].sum()) / len(rows),
+        fingerprints=fingerprints[:MOST_FINGERPRINTS],
+    )
 
 
 class SavedModel(Struct):

@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from catbench.cli.options import EXPERIMENT, Data, Oof, with_settings
+from catbench.settings import Settings
+
+
+def _settings(options: dict[str, Any], config: Path | None, arguments: dict[str, Any]) -> Settings:
+    from catbench.winner import training_settings
+
+    return training_settings(options, config, arguments["from_result"])
+
+
+@with_settings(*EXPERIMENT, "method", "model", "importance", merge=_settings)
+def command(
+    settings: Settings,
+    data: Data = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the model, as a .catbench file.")
+    ] = None,
+    from_result: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="FILE", help="Take the winner and the settings of a saved compare or tune."),
+    ] = None,
+    oof: Oof = None,
+) -> None:
+    """Score one pipeline, fit it on all rows and save it.
+
+    DATA can also be a saved comparison, which then names the data as well as the winner.
+    """
+    from catbench.cli.console import say
+    from catbench.cli.output import check_files, finish, watching
+    from catbench.experiment.study import open_study
+    from catbench.training import FitFailedError, fit_study, write_oof
+
+    check_files(settings, output, oof, also_read=from_result or (Path(data) if data else None))
+    try:
+        with watching("Training") as watcher:
+            study = open_study(None, settings, watcher)
+            model, held_out = fit_study(study, with_oof=oof is not None)
+    except FitFailedError as failure:
+        say(str(failure), "Error: ")
+        finish(failure.result, settings)
+        return
+    if output:
+        model.save(output)
+    if oof:
+        write_oof(study, *held_out, oof)
+    finish(model.result, settings)
+    for path in filter(None, (output, oof)):
+        say(f"Wrote {path}.")
+    if not output:
+        say("The model was not kept. -o FILE.catbench saves it.", "Note: ")

@@ -1,0 +1,72 @@
+"""Which pipeline `train` fits, and with what settings, when a saved result names it."""
+
+from collections.abc import Mapping
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from catbench.config import make_settings
+from catbench.errors import CatbenchError
+from catbench.files import PathText
+from catbench.results import Cell, Result
+from catbench.settings import Settings
+from catbench.storage.results import read_result
+from catbench.text import listed
+
+# These say how and where the saved run went, and not what its pipelines are.
+_NOT_INHERITED = (
+    *("methods", "models", "race", "baseline", "tolerance", "threshold", "trials", "time_budget", "nested"),
+    *("strategy", "importance", "jobs", "time_limit", "cache", "scheduler", "format"),
+)
+
+
+def is_result_name(data: object) -> bool:
+    return isinstance(data, str | PathLike) and Path(data).suffix.lower() == ".json"
+
+
+def training_settings(
+    options: Mapping[str, Any], config: PathText | None, source: Result | PathText | None
+) -> Settings:
+    """Options win over the saved result's settings, and those over the config."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if source is None and is_result_name(given.get("data")):
+        source = given.pop("data")
+    settings = make_settings(given, config)
+    if source is None:
+        if settings.params in ("default", "library") or (settings.method and settings.model):
+            return settings
+        source, given = settings.params, given | {"params": None, "method": settings.method, "model": settings.model}
+
+    result, name = (source, "The result") if isinstance(source, Result) else (read_result(source), fspath(source))
+    cell = _best_cell(result, name, given.get("method"), given.get("model"))
+    inherited = {
+        key: value
+        for key, value in result.settings.items()
+        if key in Settings.__struct_fields__
+        if key not in _NOT_INHERITED
+    }
+    if settings.data or inherited.get("data") == "-":
+        inherited["data"] = settings.data
+    if result.search:
+        if isinstance(source, Result):
+            raise CatbenchError("Tuned parameters are read from a file. Save the result, and pass its path as params.")
+        inherited["params"] = name
+    chosen = {key: value for key, value in given.items() if value is not None}
+    return make_settings(inherited | chosen | {"method": cell.method, "model": cell.model}, config)
+
+
+def _best_cell(result: Result, name: str, method: str | None, model: str | None) -> Cell:
+    if result.command in ("ensemble", "evaluate"):
+        raise CatbenchError(f"{name} comes from {result.command}. train takes the result of compare or tune.")
+    cells = [
+        cell
+        for cell in result.cells
+        if (method or cell.method).lower() == cell.method.lower()
+        and (model or cell.model).lower() == cell.model.lower()
+    ]
+    if (best := structs.replace(result, cells=cells).best) is None:
+        scored = listed(cell.name for cell in result.cells if cell.status == "ok") or "none"
+        raise CatbenchError(f"{name} has no such scored pipeline. It has: {scored}.")
+    return best
