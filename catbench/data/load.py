@@ -1,12 +1,14 @@
 """From a table to a Dataset, deciding the schema on the way."""
 
 import shlex
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from msgspec import structs
 
+from catbench.data.ahead import one_ahead
 from catbench.data.dataset import Dataset
 from catbench.data.findings import quoted
 from catbench.data.identifiers import has_id_name, is_saved_index, looks_like_codes
@@ -17,7 +19,7 @@ from catbench.data.rules import Rules, resolve_rules
 from catbench.data.scan import Cells, Measured, Scan
 from catbench.data.schema import COPIED, DROPPED, SPARSE_PREFIX, Column, Schema
 from catbench.data.splitting import split_arrays, twin_codes
-from catbench.data.table import Table
+from catbench.data.table import Part, Table
 from catbench.data.target import check_target, learn_target, no_target, unlabelled_notice
 from catbench.data.totals import refuse_totals_row
 from catbench.data.values import ValueReader, number_features
@@ -69,13 +71,20 @@ def with_target(rows: Dataset, targets: np.ndarray) -> Dataset:
     return replace(rows, target=targets.astype(np.int32) if rows.schema.classes else targets)
 
 
-def survey(table: Table, settings: Settings, *, twins: bool = True, numbers: bool = True) -> Survey:
+def survey(
+    table: Table,
+    settings: Settings,
+    *,
+    twins: bool = True,
+    numbers: bool = True,
+    parts: Callable[[], Iterable[Part]] | None = None,
+) -> Survey:
     """Without `numbers`, columns of numbers and dates are left out, for callers that only copy them."""
     rules = resolve_rules(table, settings)
     names = table.columns
     measurable = {name for name in names if settings.decimal != "," and rules.may_be_measured(name)}
     compared = [name for name in table.columns if not is_saved_index(name, table.unnamed[:1])] if twins else None
-    scan = Scan(table.parts, names, measurable, compared)
+    scan = Scan(lambda: one_ahead((parts or table.parts)()), names, measurable, compared)
     cells = {name: scan.take(name) for name in names}
     reader = ValueReader(table, settings, scan.lines)
     refuse_totals_row(reader, cells)

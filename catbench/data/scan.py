@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from catbench.data.number_text import DIGIT_LABEL, MISSING_WORDS
-from catbench.data.table import Part
+from catbench.data.table import Part, select
 from catbench.data.vocabulary import Vocabulary
 
 # A column skips the vocabulary if this many rows show plain numbers, at least a quarter of them distinct.
@@ -52,9 +52,9 @@ class Scan:
         may_be_measured: Collection[str],
         hashed: list[str] | None = None,
     ) -> None:
-        self._categories = pl.Categories.random()
-        # This also keeps the categories alive, and makes the empty cell the first.
-        self._anchor = pl.Series([""]).cast(pl.Categorical(self._categories))
+        # Keeps the vocabulary's categories alive, and makes the empty cell the first.
+        self._anchor = pl.Series([""]).cast(pl.Categorical(pl.Categories.random()))
+        self._last_code = 0
         self._pieces: dict[str, list[np.ndarray]] = {name: [] for name in names}
         self._measured: dict[str, bool] = {}  # Whether each has fractions.
         lines: list[np.ndarray] = []
@@ -62,10 +62,10 @@ class Scan:
         spoiled: list[str] = []
         for part in parts():
             if not lines:
-                self._measured = _plainly_measured(_select(part.cells, [n for n in names if n in may_be_measured]))
+                self._measured = _plainly_measured(select(part.cells, [n for n in names if n in may_be_measured]))
             lines.append(part.lines.astype(np.uint32))
             if hashed:
-                hashes.append(_select(part.cells, hashed).hash_rows().to_numpy())
+                hashes.append(select(part.cells, hashed).hash_rows().to_numpy())
             self._add_texts(part.cells, [name for name in names if name not in self._measured and name not in spoiled])
             spoiled += self._add_numbers(part.cells)
         if spoiled:
@@ -79,7 +79,8 @@ class Scan:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self._categories.to_series().fill_null(""))
+        codes = pl.int_range(self._last_code + 1, dtype=pl.UInt32, eager=True)
+        return Vocabulary(codes.cat.to(self._anchor.dtype).cast(pl.String))
 
     def take(self, name: str) -> Cells | Measured:
         values = np.concatenate(self._pieces.pop(name))
@@ -96,15 +97,17 @@ class Scan:
 
     def _add_texts(self, cells: pl.DataFrame, names: list[str]) -> None:
         if names:
-            codes = _select(cells, names).select(pl.all().cast(self._anchor.dtype).to_physical().fill_null(0))
+            codes = select(cells, names).select(pl.all().cast(self._anchor.dtype).to_physical().fill_null(0))
             for name, column in zip(names, codes, strict=True):
-                self._pieces[name].append(column.to_numpy())
+                values = column.to_numpy()
+                self._pieces[name].append(values)
+                self._last_code = max(self._last_code, int(values.max()))
 
     def _add_numbers(self, cells: pl.DataFrame) -> list[str]:
         """Return the columns that turn out to hold something else, and so must be read again as text."""
         if not self._measured:
             return []
-        texts = _select(cells, list(self._measured))
+        texts = select(cells, list(self._measured))
         spoiled = []
         for name, text, numbers in zip(list(self._measured), texts, texts.cast(pl.Float64, strict=False), strict=True):
             values = numbers.to_numpy()
@@ -131,8 +134,3 @@ def _plainly_measured(cells: pl.DataFrame) -> dict[str, bool]:
     )
     answers = zip(cells.columns, *(trial.select(test).row(0) for test in tests), strict=True)
     return {name: point for name, varied, plain, point, dots in answers if varied and plain and point == dots}
-
-
-def _select(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    """Polars would read a name such as `^a$` or `*` as a pattern."""
-    return pl.DataFrame([cells.get_column(name) for name in names])

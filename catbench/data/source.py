@@ -68,12 +68,12 @@ class Source:
     def guess_encoding(self) -> str:
         """Judged on the first lines that are not plain ASCII, however far down they are."""
         with self.binary() as stream:
-            while (sample := b"".join(stream.readlines(_SAMPLE_BYTES))).isascii():
+            while (sample := stream.read(_SAMPLE_BYTES) + stream.readline()).isascii():
                 if not sample:
                     return "utf-8"
         from charset_normalizer import from_bytes
 
-        # A line of UTF-16 or UTF-32 ends in zeros that readlines leaves behind.
+        # A line of UTF-16 or UTF-32 ends in zeros that readline leaves behind.
         whole = sample + bytes(-len(sample) % 4)
         fits = from_bytes(whole, cp_isolation=list(_GUESSED_ENCODINGS), threshold=100, preemptive_behaviour=False)
         possible = {name for fit in fits for name in fit.could_be_from_charset}

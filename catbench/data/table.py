@@ -60,3 +60,8 @@ class Table(ABC):
 def without_padding(cells: pl.DataFrame) -> pl.DataFrame:
     stripped = pl.all().str.strip_chars(PADDING)
     return cells.select(pl.when(stripped != "").then(stripped))
+
+
+def select(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Polars would read a name such as `^a$` or `*` as a pattern."""
+    return pl.DataFrame([cells.get_column(name) for name in names])

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from catbench.data.ahead import one_ahead
 from catbench.data.frames import is_pandas
 from catbench.data.header import MAX_COLUMNS
 from catbench.data.reader import Data, is_path
@@ -63,7 +64,7 @@ def deliver(output: Output, destination: PathText | None, data: Data) -> Any:
     elif is_parquet_name(destination):
         write_table(output.frames(), destination)
     else:
-        write_text(output.csv(separator_for(destination)), destination)
+        write_text(one_ahead(output.csv(separator_for(destination))), destination)
     return None
 
 

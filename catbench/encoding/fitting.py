@@ -1,7 +1,7 @@
 """Fit an encoder on a whole table, and apply one to a table part by part."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from catbench.data.load import Survey, survey
 from catbench.data.schema import Schema
 from catbench.data.table import Part, Table
 from catbench.encoders.registry import resolve_method
+from catbench.encoding.replay import Replay
 from catbench.errors import CatbenchError
 from catbench.features import FeaturePlan, Features, FittedFeatures, fit_features
 from catbench.settings import Settings
@@ -33,10 +34,14 @@ def learns_from_target(method: str, settings: Settings) -> bool:
     return bool(settings.min_correlation) or any(step.method.needs_target for step in steps)
 
 
-def fit_table(table: Table, method: str, settings: Settings, *, for_models: bool, numbers: bool) -> FittedFeatures:
+def fit_table(
+    table: Table, method: str, settings: Settings, *, for_models: bool, numbers: bool, replay: Replay | None = None
+) -> FittedFeatures:
     """Covers every row. One without a target is encoded like a new row."""
     learns = learns_from_target(method, settings) and settings.target is not None
-    found = survey(table, settings, twins=learns, numbers=numbers or for_models or learns)
+    found = survey(
+        table, settings, twins=learns, numbers=numbers or for_models or learns, parts=replay.record if replay else None
+    )
     if not learns:
         return fit_method(found.rows, method, settings, log_target=False)
     rows = found.labelled()
@@ -44,14 +49,14 @@ def fit_table(table: Table, method: str, settings: Settings, *, for_models: bool
     return fitted if rows.positions is None else _for_all_rows(fitted, found)
 
 
-def training_batches(table: Table, fitted: FittedFeatures) -> Iterator[Batch]:
+def training_batches(replay: Replay, copied: Iterable[str], fitted: FittedFeatures) -> Iterator[Batch]:
     start = 0
-    for part in table.parts():
+    for part in replay.parts(copied):
         rows = slice(start, start := start + len(part.lines))
         if start <= len(fitted.rows):
             yield Batch(part, fitted, rows)
     if start != len(fitted.rows):
-        raise CatbenchError(f"{table.name} changed while it was being read. Run the command again.")
+        raise CatbenchError(f"{replay.table.name} changed while it was being read. Run the command again.")
 
 
 @dataclass

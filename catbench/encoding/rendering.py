@@ -117,7 +117,8 @@ def _as_text(batch: Batch, name: str) -> pl.Series:
 
 def _quoted(cells: pl.Series, separator: str) -> pl.Series:
     risky = f'["\r\n{separator}]'
-    if not cells.str.contains(risky).any():
+    # One search of the joined text is several times as fast as one per cell.
+    if not cells.str.join().str.contains(risky).item():
         return cells
     cell = pl.lit(cells)
     quoted = '"' + cell.str.replace_all('"', '""', literal=True) + '"'

@@ -16,6 +16,7 @@ from catbench.encoding.delivery import check_size, deliver, is_sparse_name, writ
 from catbench.encoding.fitting import NewRows, fit_table, training_batches
 from catbench.encoding.layout import OutputColumn, describe, matrix_layout, table_layout
 from catbench.encoding.rendering import Output
+from catbench.encoding.replay import Replay
 from catbench.errors import CatbenchError
 from catbench.features import Features, FittedFeatures
 from catbench.files import PathText, check_outputs
@@ -101,9 +102,12 @@ def run_encode(data: Data, settings: Settings, request: Request) -> EncodedTable
         table = stack.enter_context(open_table(data, settings))
         test = None if request.test is None else stack.enter_context(open_table(request.test, settings))
         if request.using is None:
-            fitted = fit_table(table, method, settings, for_models=request.as_matrix, numbers=bool(request.save))
+            replay = Replay(table)
+            fitted = fit_table(
+                table, method, settings, for_models=request.as_matrix, numbers=bool(request.save), replay=replay
+            )
             job = _Job(fitted.rows.schema, fitted.features, settings, request.as_matrix)
-            first = job.for_training(table, fitted, request.output)
+            first = job.for_training(replay, fitted, request.output)
         else:
             _refuse_training_table(table, request.using.sha256)
             job = _Job(request.using.schema, request.using.features, settings, request.as_matrix)
@@ -130,7 +134,7 @@ class _Job:
         self.notices: list[str] = []
         self.new_rows: list[NewRows] = []
 
-    def for_training(self, table: Table, fitted: FittedFeatures, destination: PathText | None) -> Output:
+    def for_training(self, replay: Replay, fitted: FittedFeatures, destination: PathText | None) -> Output:
         copied = {piece.source for piece in self.pieces if piece.origin == "copy"}
         idle = [column for column in self.schema.columns if column.left_out and column.left_out != COPIED]
         self.notices += left_out_notice([column for column in idle if column.name not in copied])
@@ -139,7 +143,7 @@ class _Job:
         else:
             self.notices += left_out_notice([column for column in idle if column.name in copied], "Copied as they are")
         self.notices += fitted.rows.notices
-        output = Output(table, self.features, self.pieces, training_batches(table, fitted))
+        output = Output(replay.table, self.features, self.pieces, training_batches(replay, copied, fitted))
         check_size(output, len(fitted.rows), destination)
         return output
 
