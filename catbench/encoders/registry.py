@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from catbench.encoders import bits, indicators, numbers, target, words
+from catbench.encoders import bits, imported, indicators, numbers, sorted_bits, target, words
 from catbench.encoders.base import Method
 from catbench.errors import CatbenchError, unknown_name
 from catbench.specs import Spec, parse_spec, split_specs
@@ -18,6 +18,12 @@ METHODS = {
         Method("ohe", "One indicator column per level, held sparse.", indicators.one_hot),
         Method("ohe-dense", "One indicator column per level, held dense.", indicators.one_hot, dense=True),
         Method("dbe", "Levels in a random order, written in binary.", bits.dense_binary),
+        Method(
+            "dbe-sorted",
+            "Levels in order of their effect on the target, written in binary.",
+            sorted_bits.sorted_dense_binary,
+            needs_target=True,
+        ),
         Method("binary", "Sorted levels 1..n in binary; all zeros means unseen.", bits.binary),
         Method("numeric", "The level's place in sorted order.", numbers.numeric),
         Method("native", "The model's own categorical splits.", numbers.native),
@@ -56,6 +62,8 @@ def _step(spec: Spec) -> Step:
     min_count = params.pop("min_count", None)
     if min_count is not None:
         _check_number(spec, "min_count", min_count, whole=True)
+    if spec.imported:
+        return Step(imported.imported_method(replace(spec, params=params)), {}, min_count)
     if spec.name not in METHODS:
         raise unknown_name("method", spec.name, [*METHODS, AUTO])
     method = METHODS[spec.name]
