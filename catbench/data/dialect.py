@@ -76,7 +76,7 @@ def _quotes(sample: str, settings: Settings) -> Iterator[str | None]:
     if settings.quote is not None:
         yield None if settings.quote.lower() in ("none", "") else _character("quote", settings.quote)
     else:
-        cell = rf"(?:^|[{_SEPARATORS}]) ?{{0}}[^{{0}}]*{{0}}(?:[{_SEPARATORS}\r]|$)"
+        cell = rf"(?:^|[{_SEPARATORS}]) ?{{0}}[^{{0}}\n]*{{0}}(?:[{_SEPARATORS}\r]|$)"
         single, double = (len(re.findall(cell.format(mark), sample, re.MULTILINE)) for mark in "'\"")
         yield "'" if single > double and not re.search(rf'(?:^|[{_SEPARATORS}])"', sample, re.MULTILINE) else '"'
 

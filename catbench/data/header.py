@@ -99,7 +99,7 @@ def _header_index(records: list[Record]) -> int:
     used = [place for place in range(1, width) if any(_column(rows, place))] or [0]
     top = records[:_LONGEST_TITLE]
     index = next((at for at, record in enumerate(top) if all(_cell(record, place) for place in used)), 0)
-    if index and _is_data(records[index], records[index + 1 :]):
+    if index and not _follows_title(records[index - 1], records[index], records[index + 1 :]):
         return max(range(index), key=lambda above: (sum(map(bool, records[above].cells)), -above))
     # Details of an export can be as wide as a narrow table. A blank line sets them apart.
     for later in range(index + 1, len(top)):
@@ -109,28 +109,36 @@ def _header_index(records: list[Record]) -> int:
     return index
 
 
+def _follows_title(above: Record, record: Record, below: list[Record]) -> bool:
+    """As opposed to being the first row under a header that leaves a column unnamed."""
+    set_apart = record.line > above.last_line + 1 or sum(map(bool, above.cells)) == 1
+    return not _is_data(record, below) and (set_apart or _heads_numbers(record, below))
+
+
 def _is_data(record: Record, below: list[Record]) -> bool:
-    if not below:
-        return True
     numbers = [cell for cell in record.cells if _NUMBER.fullmatch(cell)]
-    if numbers and not _counts_rows(numbers):
+    if not below or (numbers and not _could_be_names(numbers)):
         return True
-    words = [(place, cell) for place, cell in enumerate(record.cells) if cell and cell not in numbers]
-    return not words or any(cell in _column(below, place) for place, cell in words)
+    words = [(place, cell) for place, cell in enumerate(record.cells) if cell.lower() not in MISSING_WORDS]
+    return any(cell in _column(below, place) for place, cell in words if cell not in numbers)
+
+
+def _could_be_names(numbers: list[str]) -> bool:
+    return _counts_rows(numbers) or all(re.fullmatch(r"(19|20)\d\d", cell) for cell in numbers)
 
 
 def _check_is_header(header: Record, body: list[Record], name: str) -> None:
     numeric = _numeric_places(body[1:])
     above = [_cell(header, place) for place in numeric]
     if above and all(_NUMBER.fullmatch(cell) for cell in above) and _is_data(header, body):
-        if not _counts_rows(header.cells):
-            raise CatbenchError(
-                f"{name} seems to have no header: line {header.line} holds values ({listed(header.cells, 3)}). "
-                f"Add a line of column names, or give --header-line {header.line} if these are the names."
-            )
-    elif len(body) > 3 and _heads_numbers(body[0], body[1:]) and body[0].cells != header.cells:
-        words = [cell for place in numeric if (cell := _cell(body[0], place))]
-        if len(words) > 1 or not _is_data(body[0], body[1:]):
+        raise CatbenchError(
+            f"{name} seems to have no header: line {header.line} holds values ({listed(header.cells, 3)}). "
+            f"Add a line of column names, or give --header-line {header.line} if these are the names."
+        )
+    if len(body) > 3 and body[0].cells != header.cells and _heads_numbers(body[0], body[1:]):
+        words = [cell for cell in body[0].cells if cell.lower() not in MISSING_WORDS]
+        # One word among real values is only a slip in that cell.
+        if (len(numeric) > 1 or len(words) == 1) and not _is_data(body[0], body[1:]):
             raise CatbenchError(
                 f"Line {body[0].line} of {name} looks like units or a second header ({listed(words, 3)}). Remove it, "
                 f"or give --header-line: {body[0].line} if it has the names, {header.line} if it is data."
@@ -154,7 +162,7 @@ def _numeric_places(rows: list[Record]) -> list[int]:
 
 
 def _counts_rows(cells: list[str]) -> bool:
-    """Whether these are consecutive whole numbers, as row numbers, years and default column names are."""
+    """Whether these are consecutive whole numbers, as row numbers and default column names are."""
     cells = [cell for cell in cells if cell]
     whole = all(cell.isdecimal() and len(cell) < 10 for cell in cells)
     return len(cells) > 1 and whole and all(int(after) - int(before) == 1 for before, after in pairwise(cells))

@@ -74,8 +74,8 @@ class KindJudge:
             bare = not cells.of(cells.vocabulary.amounts.unit).any()
             if bare and 2 * len(values) > len(cells.codes) and self._counts_rows(name, values[cells.codes]):
                 return "id"
-            # One value and gaps: only as levels do they say anything.
-            flag = not is_target and not present.all() and np.count_nonzero(present) == 1
+            # A 1 that ticks some rows says something only as a level.
+            flag = not is_target and not present.all() and (values[present] == 1).all()
             return "unordered" if as_category or flag else "numeric"
         if _mostly(cells, present, _dates(cells)):
             return "unordered" if as_category else "date"

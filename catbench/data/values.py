@@ -109,7 +109,7 @@ class ValueReader:
     def _amounts(self, cells: Cells, column: Column) -> np.ndarray:
         amounts = cells.vocabulary.amounts
         values = _read(cells, amounts.by_decimal, column.decimal, strictly=bool(self.settings.decimal))
-        values[~in_unit(cells, column.unit) & (values != 0)] = np.nan
+        values[~in_unit(cells, column.unit)] = np.nan
         return values
 
 
@@ -128,13 +128,13 @@ def in_unit(cells: Cells, unit: str) -> np.ndarray:
     """Which entries can be compared with numbers in this unit."""
     amounts = cells.vocabulary.amounts
     places = cells.of(amounts.unit)
-    if not places.any():
-        return np.full(len(places), unit not in _SCALES)
-    present = {amounts.units[place]: place for place in np.unique(places).tolist()}
+    present = {amounts.units[place]: place for place in np.flatnonzero(np.bincount(places)).tolist()}
     accepted = [unit] if unit in _SCALES else [unit, ""]
     if not unit and len(currencies := [name for name in present if is_currency(name)]) == 1:
         accepted += currencies
-    return np.isin(places, [present[name] for name in accepted if name in present])
+    alike = np.zeros(len(amounts.units), bool)
+    alike[[present[name] for name in accepted if name in present]] = True
+    return alike[places] | ((places == 0) & (cells.of(amounts.by_decimal["."]) == 0))
 
 
 def _read(cells: Cells, readings: dict[str, np.ndarray], way: str | None, strictly: bool) -> np.ndarray:

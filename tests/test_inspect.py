@@ -1,0 +1,51 @@
+import json
+import subprocess
+import sys
+import tomllib
+
+import pandas as pd
+
+import catbench
+
+
+def test_widths_per_method():
+    counts = (2, 3, 4, 5, 8, 9, 16, 17)
+    frame = pd.DataFrame({f"n{count}": [f"v{row % count}" for row in range(48)] for count in counts})
+    found = catbench.inspect(frame)
+    assert [column.widths["dbe"] for column in found.columns] == [1, 2, 2, 3, 3, 4, 4, 5]
+    assert [column.widths["binary"] for column in found.columns] == [2, 2, 3, 3, 4, 4, 5, 5]
+    assert found.widths["ohe"] == sum(counts)
+
+
+def test_json_gives_the_decisions(cli, table, tmp_path):
+    table.assign(site="main").to_csv(tmp_path / "t.csv", sep=";", decimal=",", index=False)
+    found = json.loads(cli("inspect", "t.csv", "-t", "Y", "--methods", "target", "--format", "json").stdout)
+    assert found["reading"]["separator"] == ";"
+    assert (found["dataset"]["target"], found["dataset"]["task"], found["widths"]) == ("y", "regression", {"target": 4})
+    columns = {column["name"]: column for column in found["columns"]}
+    assert (columns["shop"]["levels"], columns["size"]["decimal"], columns["site"]["left_out"]) == (20, ",", "constant")
+
+
+def test_names_stay_text_in_every_format(cli, tmp_path):
+    (tmp_path / "t.csv").write_text(f"[/bold]\x1b[31m,=1+1,{'long ' * 12}name\na,b,c\nd,e,f\n")
+    shown = cli("inspect", "t.csv").stdout
+    assert "[/bold]\\x1b[31m" in shown
+    assert max(map(len, shown.splitlines())) <= 80
+    assert "\n'=1+1," in cli("inspect", "t.csv", "--format", "csv").stdout
+    assert "\\[/bold\\]" in cli("inspect", "t.csv", "--format", "markdown").stdout
+
+
+def test_a_written_config_repeats_the_run_and_is_never_overwritten(cli, table, tmp_path):
+    table.assign(id=range(len(table)), floor=[1, 2, 3] * 80).to_csv(tmp_path / "t.csv", index=False)
+    first = cli("inspect", "t.csv", "-t", "y", "--categorical", "floor", "--drop", "age", "--write-config")
+    assert tomllib.loads((tmp_path / "catbench.toml").read_text())["columns"]["floor"] == {"kind": "unordered"}
+    assert cli("inspect").stdout == first.stdout
+    assert cli("inspect", "--write-config").returncode == 2
+
+
+def test_inspect_and_encode_import_no_heavy_library(table_file, tmp_path):
+    code = (
+        "import sys, catbench; catbench.inspect('table.csv'); catbench.encode('table.csv', 'dbe', output='o.csv');"
+        "print({'pandas', 'sklearn', 'scipy', 'pyarrow'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "set()"
