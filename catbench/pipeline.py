@@ -155,10 +155,10 @@ class Encoded:
         if classes and (counts := np.bincount(y)).min() < recipe.fewest_per_class:
             repeated = np.repeat(np.arange(len(y)), -(-recipe.fewest_per_class // counts)[y])
             x, y = x[repeated], y[repeated]
-        if recipe.fit:
-            recipe.fit(recipe.estimator, x, y)
-        else:
+        if not recipe.fit:
             recipe.estimator.fit(x, y)
+        elif rounds := recipe.fit(recipe.estimator, x, y):
+            knobs = knobs | {"stopped_at": rounds}
 
         notes = [recipe.note] if recipe.note else []
         if native and np.nanmax(matrix.values[:, native]) >= levels:

@@ -40,7 +40,8 @@ class Recipe:
     # The share of the class frequencies mixed into probabilities that could otherwise be exactly 0 or 1.
     smoothing: float = 0.0
     fewest_per_class: int = 1  # Rarer classes have their rows repeated.
-    fit: Callable[..., Any] | None = None  # Takes (estimator, x, y), in place of estimator.fit.
+    # Takes (estimator, x, y), in place of estimator.fit. A booster that stopped early returns its rounds.
+    fit: Callable[..., int | None] | None = None
     note: str | None = None  # Shown with the results; says when the model is an approximation.
 
 
@@ -68,3 +69,8 @@ class Model:
 
 def between(low: float, value: float, high: float) -> int:
     return round(min(max(value, low), high))
+
+
+def feature_share(shape: Shape, multiple: float) -> float:
+    """The share of columns that a tree tries at each split: a multiple of their square root."""
+    return round(min(1.0, multiple / shape.filled**0.5), 3)

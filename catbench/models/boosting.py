@@ -1,82 +1,155 @@
-"""Gradient-boosted trees from scikit-learn, XGBoost and LightGBM."""
+"""Gradient-boosted trees from scikit-learn, XGBoost and LightGBM.
 
+How long to boost depends on how noisy the target is. So on all but small tables, a tenth of the training rows is set
+aside and boosting stops once `patience` rounds have not helped them.
+"""
+
+from functools import partial
 from typing import Any
 
-from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between
+import numpy as np
+
+from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between, feature_share
 
 _ANY_NUMBER = 2**24  # Codes are held as float32, which counts exactly this far.
+_SMALL_ROWS = 2_000
+_WATCHED_SHARE, _MOST_WATCHED_ROWS = 0.1, 10_000
 
 
-def _classic(shape: Shape, **params: Any) -> Any:
+def _watched_apart(x: Any, y: np.ndarray, seed: int) -> tuple[Any, np.ndarray, Any, np.ndarray]:
+    watched = np.random.default_rng(seed).random(len(y)) < min(_WATCHED_SHARE, _MOST_WATCHED_ROWS / len(y))
+    watched[0] = True
+    if y.dtype.kind == "i":
+        watched[len(y) - 1 - np.unique(y[::-1], return_index=True)[1]] = False  # Every class must train.
+    return x[~watched], y[~watched], x[watched], y[watched]
+
+
+def _schedule(shape: Shape) -> Knobs:
+    if shape.rows < _SMALL_ROWS:
+        return {"n_estimators": 50 if shape.classes else 100, "learning_rate": 0.1, "patience": 0}
+    return {"n_estimators": 200, "learning_rate": 0.15, "patience": 12}
+
+
+def _classic(shape: Shape, **params: Any) -> Recipe:
     from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
     kind = GradientBoostingClassifier if shape.classes else GradientBoostingRegressor
-    return kind(random_state=shape.seed, **params)
+    return Recipe(kind(random_state=shape.seed, **params), shape.mostly_zeros, fewest_per_class=1 + bool(params))
 
 
-def _xgboost(shape: Shape, **params: Any) -> Recipe:
+def _gbr_knobs(shape: Shape) -> Knobs:
+    small = shape.rows < _SMALL_ROWS
+    return _schedule(shape) | {
+        "n_estimators": (50 if shape.classes else 80) if small else 100,
+        "histogram": bool(shape.native) or not (small or shape.mostly_zeros or shape.width > shape.rows / 20),
+        "max_depth": 4 if small else 5,
+        "max_features": feature_share(shape, 1 if shape.mostly_zeros else 1.5),
+        "min_samples_leaf": between(1, shape.rows / 50, 5),
+    }
+
+
+def _gbr(shape: Shape, knobs: Knobs) -> Recipe:
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+    params = {name: knobs[name] for name in ("learning_rate", "max_depth", "max_features", "min_samples_leaf")}
+    rounds, patience = knobs["n_estimators"], knobs["patience"]
+    if not (knobs["histogram"] or shape.native):
+        return _classic(shape, n_estimators=rounds, n_iter_no_change=patience or None, subsample=0.7, **params)
+    estimator = (HistGradientBoostingClassifier if shape.classes else HistGradientBoostingRegressor)(
+        max_iter=rounds,
+        early_stopping=bool(patience),
+        n_iter_no_change=patience or 1,
+        l2_regularization=1.0,
+        categorical_features=list(shape.native) or None,
+        random_state=shape.seed,
+        **params,
+    )
+    return Recipe(estimator, fewest_per_class=2)
+
+
+def _xgboost(shape: Shape, patience: int = 0, **params: Any) -> Recipe:
     from xgboost import XGBClassifier, XGBRegressor
 
     if shape.native:
         types = ["c" if column in shape.native else "q" for column in range(shape.width)]
         params |= {"enable_categorical": True, "feature_types": types}
     kind = XGBClassifier if shape.classes else XGBRegressor
-    return Recipe(kind(n_jobs=1, random_state=shape.seed, **params), shape.mostly_zeros)
+    estimator = kind(n_jobs=1, random_state=shape.seed, early_stopping_rounds=patience or None, **params)
+    # Its sparse path is the faster one at any width.
+    sparse = shape.sparse if params.get("max_bin") else shape.mostly_zeros
+    return Recipe(estimator, sparse, fit=partial(_fit_xgboost, seed=shape.seed) if patience else None)
 
 
-def _lightgbm(shape: Shape, **params: Any) -> Recipe:
-    from lightgbm import LGBMClassifier, LGBMRegressor
+def _fit_xgboost(estimator: Any, x: Any, y: np.ndarray, seed: int) -> int:
+    """Not through estimator.fit, which takes ten times as long to watch sparse rows."""
+    from xgboost import DMatrix, train
 
-    fixed: Knobs = {
-        "n_jobs": 1,
-        "verbose": -1,
-        "deterministic": True,
-        "force_col_wise": True,
-        "random_state": shape.seed,
-    }
-    estimator = (LGBMClassifier if shape.classes else LGBMRegressor)(**fixed, **params)
-    native = list(shape.native) or "auto"
-    return Recipe(estimator, shape.mostly_zeros, fit=lambda model, x, y: model.fit(x, y, categorical_feature=native))
-
-
-def _gbr_knobs(shape: Shape) -> Knobs:
-    return {
-        "n_estimators": 100,
-        "learning_rate": 0.1,
-        "max_depth": 4,
-        "max_features": 0.15,
-        "min_samples_leaf": between(2, shape.rows / 50, 5),
-        "subsample": 0.7,
-    }
-
-
-def _gbr(shape: Shape, knobs: Knobs) -> Recipe:
-    return Recipe(_classic(shape, **knobs), shape.mostly_zeros)
+    params = estimator.get_xgb_params()
+    if y.dtype.kind == "i" and y.max() > 1:
+        params |= {"objective": "multi:softprob", "num_class": int(y.max()) + 1}
+    x, y, watched_x, watched_y = _watched_apart(x, y, seed)
+    types = {"feature_types": estimator.feature_types, "enable_categorical": True, "nthread": 1}
+    booster = train(
+        params,
+        DMatrix(x, y, **types),
+        estimator.n_estimators,
+        evals=[(DMatrix(watched_x, watched_y, **types), "watched")],
+        early_stopping_rounds=estimator.early_stopping_rounds,
+        verbose_eval=False,
+    )
+    rounds = booster.best_iteration + 1
+    estimator.load_model(booster[:rounds].save_raw())
+    return rounds
 
 
 def _xgboost_knobs(shape: Shape) -> Knobs:
-    return {"n_estimators": 100, "learning_rate": 0.1, "max_depth": 4, "colsample_bytree": 0.4, "max_bin": 64}
-
-
-def _lightgbm_knobs(shape: Shape) -> Knobs:
-    return {
-        "n_estimators": 100,
-        "learning_rate": 0.1,
-        "num_leaves": 15,
-        "colsample_bytree": 0.4,
-        "max_bin": 63,
-        "min_child_samples": between(2, shape.rows / 50, 10),
+    small = shape.rows < _SMALL_ROWS
+    return _schedule(shape) | {
+        "max_depth": 4 if small else 7,
+        "colsample_bytree": 0.4 if small else 0.6,
+        "max_bin": 64 if small else 256,
     }
 
 
-_ROUNDS = {"n_estimators": Range(30, 800), "learning_rate": Range(0.01, 0.4)}
+def _lightgbm(shape: Shape, patience: int = 0, **params: Any) -> Recipe:
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    fixed: Knobs = {"n_jobs": 1, "verbose": -1, "deterministic": True, "force_col_wise": True}
+    estimator = (LGBMClassifier if shape.classes else LGBMRegressor)(random_state=shape.seed, **fixed, **params)
+    return Recipe(estimator, shape.mostly_zeros, fit=partial(_fit_lightgbm, shape=shape, patience=patience))
+
+
+def _fit_lightgbm(estimator: Any, x: Any, y: np.ndarray, shape: Shape, patience: int) -> int | None:
+    from lightgbm import early_stopping
+
+    options: Knobs = {"categorical_feature": list(shape.native) or "auto"}
+    if patience:
+        x, y, options["eval_X"], options["eval_y"] = _watched_apart(x, y, shape.seed)
+        options["callbacks"] = [early_stopping(patience, verbose=False)]
+    return estimator.fit(x, y, **options).best_iteration_ or None
+
+
+def _lightgbm_knobs(shape: Shape) -> Knobs:
+    small = shape.rows < _SMALL_ROWS
+    return _schedule(shape) | {
+        "num_leaves": 12 if small else 31,
+        "colsample_bytree": 0.4 if small else 0.6,
+        "max_bin": 63 if small else 255,
+        "min_child_samples": between(2, shape.rows / 50, 10 if small else 5),
+        "reg_lambda": 2.0,
+    }
+
+
+_ROUNDS = {"n_estimators": Range(30, 800), "learning_rate": Range(0.015, 0.3)}
 GBR = Model(
     "gbr",
     ("sklearn.ensemble",),
-    lambda shape: Recipe(_classic(shape), shape.mostly_zeros),
+    _classic,
     _gbr_knobs,
     _gbr,
-    _ROUNDS | {"max_depth": Range(2, 10)},
+    _ROUNDS | {"max_depth": Range(2, 10), "max_features": Range(0.05, 1.0), "min_samples_leaf": Range(1, 50)},
+    native_levels=255,
+    library_is_native=False,
 )
 XGBOOST = Model(
     "xgboost",
@@ -84,7 +157,13 @@ XGBOOST = Model(
     _xgboost,
     _xgboost_knobs,
     lambda shape, knobs: _xgboost(shape, **knobs),
-    _ROUNDS | {"max_depth": Range(2, 10)},
+    _ROUNDS
+    | {
+        "max_depth": Range(2, 10),
+        "colsample_bytree": Range(0.1, 1.0),
+        "min_child_weight": Range(0.5, 30.0),
+        "subsample": Range(0.5, 1.0, log=False),
+    },
     native_levels=_ANY_NUMBER,
 )
 LIGHTGBM = Model(
@@ -93,6 +172,24 @@ LIGHTGBM = Model(
     _lightgbm,
     _lightgbm_knobs,
     lambda shape, knobs: _lightgbm(shape, **knobs),
-    _ROUNDS | {"num_leaves": Range(3, 255)},
+    _ROUNDS
+    | {
+        "num_leaves": Range(3, 127),
+        "colsample_bytree": Range(0.1, 1.0),
+        "min_child_samples": Range(2, 100),
+        "reg_lambda": Range(0.1, 100.0),
+    },
     native_levels=_ANY_NUMBER,
+    further_parameters=(
+        "extra_trees",
+        "cat_smooth",
+        "cat_l2",
+        "min_data_per_group",
+        "max_cat_threshold",
+        "max_cat_to_onehot",
+        "path_smooth",
+        "feature_fraction_bynode",
+        "max_bin",
+        "monotone_constraints",
+    ),
 )

@@ -10,6 +10,7 @@ from catbench.matrix import Matrix
 _SAMPLE_ROWS = 20_000
 _SKEWED = 0.5
 _TAIL = 4.0
+_LEAST_WEIGHT = 0.4
 _RANK_SPREAD = 0.7
 _EFFECT_SPREAD = 1.5
 
@@ -54,10 +55,15 @@ def fit_conditioner(matrix: Matrix, response: np.ndarray) -> Conditioner:
     final = _logged(raw, origin, direction)
     centre = final.mean(axis=0)
     factor = np.where(roles == "rank", _RANK_SPREAD, 1) / _spread(final)
+    relevance = np.linalg.norm(_standardised(final).T @ response, axis=1) * (roles == "number")
+    # Numbers that hardly follow the target count for less in a distance, but never for nothing.
+    weight = np.clip(np.sqrt(2 * relevance / (relevance.max(initial=0) or 1)), _LEAST_WEIGHT, 1)
+    factor *= np.where(roles == "number", weight, 1)
     # Target means keep their sizes relative to each other, so a weak column stays small.
     factor[roles == "effect"] = _EFFECT_SPREAD / (np.linalg.norm(response.std(axis=0)) or 1)
     furthest = np.abs((final - centre) * factor).max(axis=0, initial=0)
-    limit = np.where(tame & (furthest > _TAIL), _TAIL, 2 * furthest)
+    tail = _TAIL * _spread(final) * factor
+    limit = np.where(tame & (furthest > tail), tail, 2 * furthest)
     return Conditioner(columns, origin, direction, centre, factor, -limit, limit)
 
 

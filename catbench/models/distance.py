@@ -79,8 +79,9 @@ def _svr(shape: Shape, knobs: Knobs) -> Recipe:
     if landmarks := min(knobs["landmarks"], shape.rows):
         from sklearn.pipeline import make_pipeline
 
-        features = LandmarkFeatures(landmarks, knobs["gamma_scale"], shape.seed)
-        estimator = make_pipeline(features, ridge_estimator(shape, 0.15 / knobs["C"], sparse))
+        wide = sparse and (shape.width > 2500 or shape.rows * shape.width > 5e7)
+        features = LandmarkFeatures(landmarks, knobs["gamma_scale"], wide, shape.seed)
+        estimator = make_pipeline(features, ridge_estimator(shape, 0.15 / knobs["C"], wide))
         note = f"approximation: a Nyström kernel on {landmarks} rows, under a linear model"
         return Recipe(estimator, sparse, conditioned=True, note=note)
     machine = (

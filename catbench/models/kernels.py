@@ -27,14 +27,19 @@ class LandmarkFeatures(TransformerMixin, BaseEstimator):
 
     linear_weight = 0.25
 
-    def __init__(self, landmarks: int, gamma_scale: float, seed: int) -> None:
-        self.landmarks, self.gamma_scale, self.seed = landmarks, gamma_scale, seed
+    def __init__(self, landmarks: int, gamma_scale: float, keep_sparse: bool, seed: int) -> None:
+        self.landmarks, self.gamma_scale, self.keep_sparse, self.seed = landmarks, gamma_scale, keep_sparse, seed
 
     def fit(self, x: Any, y: object = None) -> "LandmarkFeatures":
         gamma = kernel_width(x, self.gamma_scale)
-        self.map_ = Nystroem(gamma=gamma, n_components=self.landmarks, random_state=self.seed).fit(x)
+        chosen = x[np.random.default_rng(self.seed).permutation(x.shape[0])[: self.landmarks]]
+        # Sparse rows times dense landmarks is several times as fast as sparse times sparse.
+        chosen = chosen.toarray() if sparse.issparse(x) and x.shape[1] <= 20_000 else chosen
+        self.map_ = Nystroem(gamma=gamma, n_components=self.landmarks, random_state=self.seed).fit(chosen)
         return self
 
     def transform(self, x: Any) -> Any:
-        parts = [self.map_.transform(x), x * np.float32(self.linear_weight)]
-        return sparse.hstack(parts, format="csr") if sparse.issparse(x) else np.hstack(parts)
+        kernel, linear = self.map_.transform(x), x * np.float32(self.linear_weight)
+        if self.keep_sparse:
+            return sparse.hstack([sparse.csr_matrix(kernel), linear], format="csr")
+        return np.hstack([kernel, linear.toarray() if sparse.issparse(x) else linear])

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from catbench.models.base import Knobs, Model, Range, Recipe, Shape
+from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between
 
 
 def ridge_estimator(shape: Shape, alpha: float, sparse: bool) -> Any:
@@ -19,8 +19,13 @@ def _ridge_library(shape: Shape) -> Recipe:
     return Recipe(LogisticRegression() if shape.classes else Ridge(), sparse=shape.mostly_zeros, double=True)
 
 
+def _penalty(shape: Shape) -> float:
+    """More columns need more shrinking, and more rows less."""
+    return 1 + shape.filled * min(0.15, 150 / shape.rows)
+
+
 def _ridge_knobs(shape: Shape) -> Knobs:
-    return {"alpha": round(1.5 + 150 * shape.filled / shape.rows, 2)}
+    return {"alpha": round(_penalty(shape), 2)}
 
 
 def _ridge(shape: Shape, knobs: Knobs) -> Recipe:
@@ -36,7 +41,7 @@ def _enet_library(shape: Shape) -> Recipe:
 
 
 def _enet_knobs(shape: Shape) -> Knobs:
-    return {"alpha": float(f"{(1 + 80 * shape.filled / shape.rows) / shape.rows:.3g}"), "l1_ratio": 0.3}
+    return {"alpha": float(f"{0.6 * _penalty(shape) / shape.rows:.3g}"), "l1_ratio": 0.3}
 
 
 def _enet(shape: Shape, knobs: Knobs) -> Recipe:
@@ -46,9 +51,14 @@ def _enet(shape: Shape, knobs: Knobs) -> Recipe:
     if shape.classes:
         strength = 1 / (alpha * shape.rows)
         logistic = LogisticRegression(
-            C=strength, l1_ratio=l1_ratio, solver="saga", max_iter=20, tol=1e-2, random_state=shape.seed
+            C=strength,
+            l1_ratio=l1_ratio,
+            solver="saga",
+            max_iter=between(8, 1e5 / shape.rows, 50),
+            tol=1e-2,
+            random_state=shape.seed,
         )
-        return Recipe(logistic, shape.sparse, conditioned=True)
+        return Recipe(logistic, shape.mostly_zeros, conditioned=True)
     gram = not shape.mostly_zeros and shape.width < min(shape.rows, 2000)
     estimator = ElasticNet(
         alpha, l1_ratio=l1_ratio, precompute=gram, max_iter=100, tol=1e-3, selection="random", random_state=shape.seed

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between
 
 
@@ -20,8 +22,8 @@ def _knobs(shape: Shape) -> Knobs:
         "units": 32 if shape.rows < 2000 else 64,
         "layers": 1,
         "alpha": float(f"{min(3.0, 20 * shape.filled / shape.rows):.3g}"),
-        "learning_rate_init": 0.005,
-        "max_iter": between(3, 1000 / shape.rows**0.5, 150),
+        "learning_rate_init": 0.01,
+        "max_iter": between(4, max(20_000 / shape.rows, 70 / shape.rows**0.2), 200),
     }
 
 
@@ -32,9 +34,17 @@ def _build(shape: Shape, knobs: Knobs) -> Recipe:
         alpha=knobs["alpha"],
         learning_rate_init=knobs["learning_rate_init"],
         max_iter=knobs["max_iter"],
-        batch_size=min(shape.rows, between(128, shape.rows / 100, 2048)),
+        batch_size=min(shape.rows, between(256 if shape.mostly_zeros else 128, shape.rows / 100, 2048)),
     )
-    return Recipe(estimator, shape.mostly_zeros, conditioned=True)
+    return Recipe(estimator, shape.mostly_zeros, conditioned=True, fit=_fit_then_settle)
+
+
+def _fit_then_settle(estimator: Any, x: Any, y: np.ndarray) -> None:
+    """Large steps learn fast but end at a noisy spot. The last quarter of the epochs takes small ones."""
+    epochs, rate = estimator.max_iter, estimator.learning_rate_init
+    settling = max(1, epochs // 4)
+    estimator.set_params(max_iter=max(1, epochs - settling), n_iter_no_change=epochs).fit(x, y)
+    estimator.set_params(max_iter=settling, learning_rate_init=rate / 8, warm_start=True).fit(x, y)
 
 
 _SPACE = {

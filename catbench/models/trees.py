@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between
+from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between, feature_share
+
+_MOST_ROWS_PER_TREE = 30_000
 
 
 def _tree(shape: Shape, **params: Any) -> Any:
@@ -15,18 +17,27 @@ def _tree_knobs(shape: Shape) -> Knobs:
     return {"min_samples_leaf": between(2, shape.rows**0.5 / (2 if shape.classes else 6), 200), "max_depth": 40}
 
 
-def _forest(shape: Shape, **params: Any) -> Any:
-    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+def _forest(shape: Shape, extra_trees: bool = False, **params: Any) -> Any:
+    from sklearn import ensemble
 
-    return (RandomForestClassifier if shape.classes else RandomForestRegressor)(random_state=shape.seed, **params)
+    if extra_trees:
+        kind = ensemble.ExtraTreesClassifier if shape.classes else ensemble.ExtraTreesRegressor
+        params |= {"bootstrap": True} if params["max_samples"] < 1 else {"max_samples": None}
+    else:
+        kind = ensemble.RandomForestClassifier if shape.classes else ensemble.RandomForestRegressor
+    return kind(random_state=shape.seed, **params)
 
 
 def _forest_knobs(shape: Shape) -> Knobs:
+    # Trees on sparse rows grow very deep and cost several times as much.
+    cost = min(shape.rows, _MOST_ROWS_PER_TREE) * shape.filled**0.5 * (4 if shape.mostly_zeros else 1)
     return {
-        "n_estimators": 30,
-        "max_features": 0.25,
-        "min_samples_leaf": 2,
-        "max_samples": min(0.8, round(30_000 / shape.rows, 3)),
+        "n_estimators": between(16 if shape.mostly_zeros else 25, 250_000 / cost, 100),
+        "max_features": feature_share(shape, 1 if shape.mostly_zeros or shape.classes else 2),
+        "min_samples_split": 8 if shape.classes else 4,
+        "min_samples_leaf": 1,
+        "extra_trees": False,
+        "max_samples": min(1.0, round(_MOST_ROWS_PER_TREE / shape.rows, 4)),
     }
 
 
