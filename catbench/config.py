@@ -28,7 +28,7 @@ def make_settings(options: Mapping[str, Any], config: str | PathLike[str] | None
     try:
         return msgspec.convert(stored | given, Settings)
     except msgspec.ValidationError as error:
-        raise CatbenchError(_explained(error, stored | given)) from None
+        raise CatbenchError(explained(error, stored | given)) from None
 
 
 def _read_config(path: Path) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise CatbenchError(f"The config {path} is not valid TOML: {error}.") from None
     except msgspec.ValidationError as error:
-        raise CatbenchError(f"In {path}: {_explained(error, stored)}") from None
+        raise CatbenchError(f"In {path}: {explained(error, stored)}") from None
     except CatbenchError as error:
         raise CatbenchError(f"In {path}: {error}") from None
     for name in _PATHS:
@@ -86,7 +86,7 @@ def _column_rule(column: str, rule: Any) -> Any:
     return {key: [str(item) for item in value] if isinstance(value, list) else value for key, value in rule.items()}
 
 
-def _explained(error: msgspec.ValidationError, options: Mapping[str, Any]) -> str:
+def explained(error: msgspec.ValidationError, options: Mapping[str, Any]) -> str:
     problem, _, place = str(error).replace("`", "").partition(" - at $.")
     problem = problem.replace("Invalid enum value", "there is no choice").replace(" | null", "")
     value = f" = {options[place]!r}" if place in options else ""
