@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from catbench.encoding.run import encode as encode
     from catbench.errors import CatbenchError as CatbenchError
     from catbench.inspection.run import inspect as inspect
+    from catbench.reporting import write_report as write_report
     from catbench.results import Result as Result
     from catbench.settings import Settings as Settings
+    from catbench.studies.running import cardinality as cardinality
     from catbench.trained import Model as Model
     from catbench.trained import load as load
     from catbench.training import train as train
@@ -29,6 +31,8 @@ _HOMES = {
     "encode": "catbench.encoding.run",
     "inspect": "catbench.inspection.run",
     "Settings": "catbench.settings",
+    "cardinality": "catbench.studies.running",
+    "write_report": "catbench.reporting",
 }
 __all__ = list(_HOMES)
 

@@ -16,6 +16,10 @@ class Metric:
     score: Callable[[np.ndarray, np.ndarray], float]
     higher_is_better: bool = False
 
+    @property
+    def loss_title(self) -> str:
+        return f"1 − {self.title}" if self.higher_is_better else self.title
+
     def loss(self, score: float) -> float:
         """Lower is better and zero is perfect. Relative differences are shares of this."""
         return 1 - score if self.higher_is_better else score

@@ -97,6 +97,11 @@ class Difference(Struct, kw_only=True):
     interval: Interval | None
     p_value: float | None
 
+    @property
+    def reading(self) -> Literal["better", "unclear", "worse"]:
+        low, high = self.interval or (0, 0)
+        return "worse" if low > 0 else "better" if high < 0 else "unclear"
+
 
 class Member(Struct, kw_only=True):
     method: str

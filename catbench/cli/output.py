@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +16,8 @@ from catbench.settings import Format, Settings
 
 if TYPE_CHECKING:
     from catbench.experiment.study import Watcher
+    from catbench.report.document import Block
+    from catbench.studies.outcome import StudyResult
 
 _CSV_FIELDS = (
     *("method", "model", "status", "reason", "mean", "std", "verdict", "p_value", "columns", "matrix_bytes"),
@@ -48,22 +50,34 @@ def show_result(result: Result, format: Format) -> None:
     if format == "csv":
         fields = _CSV_FIELDS + ("default_mean", "trials") * bool(result.search)
         sys.stdout.write(exports.csv_text(fields, ([getattr(cell, name) for name in fields] for cell in result.cells)))
-    elif format == "markdown":
-        sys.stdout.write(exports.markdown(tables.result_blocks(result)))
+    else:
+        show_blocks(tables.result_blocks(result), format)
+
+
+def show_blocks(blocks: "list[Block]", format: Format) -> None:
+    if format == "markdown":
+        from catbench.report.exports import markdown
+
+        sys.stdout.write(markdown(blocks))
     else:
         from catbench.report.terminal import print_blocks
 
-        print_blocks(tables.result_blocks(result))
+        print_blocks(blocks)
 
 
-def finish(result: Result, settings: Settings, json_file: Path | None = None) -> None:
+def finish(
+    result: "Result | StudyResult",
+    settings: Settings,
+    json_file: Path | None = None,
+    show: Callable[..., None] = show_result,
+) -> None:
     """Save first, so that a closed pipe loses nothing; and let no closed pipe hide a failure."""
     try:
         if json_file:
             write_file(json_file, result.to_json())
     finally:
         try:
-            show_result(result, settings.format)
+            show(result, settings.format)
             sys.stdout.flush()
         except BrokenPipeError:
             silence_stdout()

@@ -38,7 +38,7 @@ def heading(result: Result) -> str:
 def score_table(result: Result) -> Grid:
     show, methods = Precision.of(result), result.methods
     rows: list[list[str | Entry]] = [
-        [model, *(_score(result.cell(method, model), show) for method in methods)] for model in result.models
+        [model, *(score_entry(result.cell(method, model), show) for method in methods)] for model in result.models
     ]
     scored = [[cell for cell in result.cells if cell.method == method and cell.status == "ok"] for method in methods]
     most = max(map(len, scored))
@@ -76,10 +76,10 @@ def tuning_table(result: Result) -> Grid:
             before = metric.loss(cell.default_mean)
             change = f"{metric.loss(cell.mean) / before - 1:+z.1%}" if before else ""
             rows.append(
-                [cell.model, cell.method, show.score(cell.default_mean), _score(cell, show), change, str(cell.trials)]
+                [cell.model, cell.method, show.score(cell.default_mean), score_entry(cell, show), change, str(cell.trials)]
             )
         elif cell.status == "failed":
-            rows.append([cell.model, cell.method, "", _score(cell, show), "", ""])
+            rows.append([cell.model, cell.method, "", score_entry(cell, show), "", ""])
     caption = f"{_legend(result)} Scored on rows that the search never saw."
     return Grid(heading(result), ["model", "method", "default", "tuned ", "loss", "trials"], rows, [], caption, 2)
 
@@ -103,10 +103,10 @@ def blend_table(result: Result) -> Grid:
     return Grid(heading(result), header, [row(method) for method in by_method if method], [row(None)], caption)
 
 
-def _score(cell: Cell | None, show: Precision) -> Entry:
+def score_entry(cell: Cell | None, show: Precision, spread: bool = True) -> Entry:
     if cell is None or cell.mean is None:
         return Entry(f"{cell.status} " if cell else "", "bad" if cell and cell.status == "failed" else "faint")
-    text = show.with_spread(cell.mean, cell.std)
+    text = show.with_spread(cell.mean, cell.std if spread else None)
     if cell.optimistic or cell.stopped_early:
         return Entry(text + ("!" if cell.optimistic else "<"), "faint")
     if cell.verdict == "best":
@@ -131,13 +131,11 @@ def _differences(result: Result) -> Grid:
     show, metric = Precision.of(result), METRICS[result.metric]
     rows: list[list[str | Entry]] = []
     for item in result.differences:
-        low, high = item.interval or (0, 0)
-        reading = "worse" if low > 0 else "better" if high < 0 else "unclear"
         relative = "" if item.relative is None else f"{item.relative:+z.1%}"
         interval = show.interval(item.interval) if item.interval else ""
-        rows.append([item.method, str(len(item.models)), show.change(item.difference), relative, interval, reading])
-    loss = f"1 − {metric.title}" if metric.higher_is_better else metric.title
-    title = f"Each encoding's {loss} minus {result.differences[0].reference}'s, paired by split" if rows else ""
+        rows.append([item.method, str(len(item.models)), show.change(item.difference), relative, interval, item.reading])
+    reference = result.differences[0].reference if rows else ""
+    title = f"Each encoding's {metric.loss_title} minus {reference}'s, paired by split"
     return Grid(title, ["encoding", "models", "difference", "relative", "95% interval", "reading"], rows)
 
 

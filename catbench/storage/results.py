@@ -32,6 +32,8 @@ def read_json(path: PathText) -> dict[str, Any]:
         raise _not_a_result(path, "it has no format number or no cells")
     if content["format"] > FORMAT:
         raise CatbenchError(f"{path} has result format {content['format']}, from a newer catbench. Upgrade to read it.")
+    if not content["cells"]:
+        raise _not_a_result(path, "it has no cells")
     return content
 
 

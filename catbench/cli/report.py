@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from catbench.cli.console import say
+from catbench.text import counted
+
+Plots = Annotated[
+    Path | None, typer.Option("--plots", metavar="DIR", help="Write each chart as a file in this folder.")
+]
+PlotFormat = Annotated[Literal["png", "svg"], typer.Option("--plot-format", help="Format of the files in --plots.")]
+
+
+def command(
+    results: Annotated[list[Path], typer.Argument(metavar="RESULTS...", help="JSON results.", show_default=False)],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="The page; - is stdout. Default: report.html."),
+    ] = None,
+    plots: Plots = None,
+    plot_format: PlotFormat = "png",
+) -> None:
+    """Show saved results as one self-contained HTML page with charts.
+
+    Results for several data sets also get mean ranks, a Friedman test and a critical-difference diagram.
+    With --plots and no -o, only the charts are written.
+    """
+    from catbench.report.page import render_page
+    from catbench.reporting import report_parts, write_report
+
+    page = output or (None if plots else Path("report.html"))
+    if str(page) == "-":
+        typer.echo(render_page(report_parts(results)).encode())
+        page = None
+    if page or plots:
+        written = write_report(results, page, plots=plots, plot_format=plot_format)
+        made = [str(page)] * bool(page) + [f"{counted(len(written) - bool(page), 'chart')} in {plots}"] * bool(plots)
+        say(f"Wrote {' and '.join(made)}.")

@@ -1,0 +1,141 @@
+"""What every chart shares: its size, style and colours, and how it becomes an image."""
+
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from textwrap import fill
+from typing import Any, Literal
+
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from catbench.text import printable
+
+ImageFormat = Literal["png", "svg"]
+
+WIDTH = 4.5  # Inches. Small enough that a phone shows the labels at nearly full size.
+INK, MUTED, FAINT, RULE = "#1b2430", "#566170", "#98a2ae", "#e4e8ed"
+BLUE, SKY, ORANGE = "#0072b2", "#56b4e9", "#d55e00"
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Markers repeat the distinction for print.
+_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", SKY, INK)
+_MARKERS = "os^DvPX*p<>h"
+_LONGEST_LABEL = 26
+
+_STYLE = {
+    "text.parse_math": False,  # A $ in a name is a dollar.
+    "svg.fonttype": "none",
+    "font.size": 9,
+    "text.color": INK,
+    "axes.labelcolor": MUTED,
+    "axes.edgecolor": FAINT,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": RULE,
+    "xtick.color": FAINT,
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": INK,
+    "ytick.left": False,
+    "legend.frameon": False,
+    "legend.handletextpad": 0.3,
+    "legend.columnspacing": 1.0,
+    "lines.markersize": 5,
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # Of its file.
+    title: str
+    caption: str
+    draw: Callable[[Axes], None]
+    height: float = 3.1
+    width: float = WIDTH
+
+    def image(self, format: ImageFormat, titled: bool = True, salt: str = "") -> bytes:
+        """`salt` keeps the ids of one SVG apart from those of others on a page."""
+        output = io.BytesIO()
+        with style.context(["default", _STYLE | {"svg.hashsalt": salt + self.name}]), warnings.catch_warnings():
+            # A browser draws an SVG's text in fonts of its own.
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            figure = Figure((self.width, self.height), layout="constrained")
+            self.draw(figure.add_subplot())
+            if titled:
+                title, caption = printable(self.title), printable(self.caption)
+                figure.text(0.01, 1.01, fill(title, round(self.width * 10)), size=11, weight="bold", va="bottom")
+                figure.text(0.01, -0.01, fill(caption, round(self.width * 17)), size=7.5, color=MUTED, va="top")
+            unstamped: Any = dict.fromkeys(("Date", "Creator", "Format", "Type") if format == "svg" else ())
+            figure.savefig(output, format=format, dpi=200, metadata=unstamped, bbox_inches="tight" if titled else None)
+        return output.getvalue()
+
+
+def look(place: int) -> dict[str, Any]:
+    """The colour and marker of a series."""
+    return {"color": _COLOURS[place % len(_COLOURS)], "marker": _MARKERS[place % len(_MARKERS)]}
+
+
+def label(text: str, longest: int = _LONGEST_LABEL) -> str:
+    """Cut in the middle, since long names tend to differ at their ends."""
+    text = printable(text)
+    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+
+
+def rows_height(rows: int, legend: bool = False) -> float:
+    return 0.7 + 0.3 * legend + rows * (0.3 if rows < 12 else 0.19)
+
+
+def name_rows(axes: Axes, names: Sequence[str], measure: str) -> None:
+    """One row per name from the top down, and numbers across."""
+    axes.set_yticks(range(len(names)), [label(name) for name in names])
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.set_xlabel(measure)
+    axes.grid(axis="x")
+    plain_ticks(axes.xaxis)
+
+
+def plain_ticks(axis: Axis, write: Callable[[float], str] | None = None) -> None:
+    """A few ticks in ordinary figures. Call it once the data are drawn and the scale is set."""
+    low, high = sorted(axis.get_view_interval())
+    if axis.get_scale() == "log" and high > 5 * low:
+        axis.set_major_locator(LogLocator(subs=(1,) if high > 200 * low else (1, 3) if high > 25 * low else (1, 2, 5)))
+    else:
+        axis.set_major_locator(MaxNLocator(4, steps=(1, 2, 5, 10)))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: (write or plain_number)(value).replace("-", "−")))
+
+
+def plain_number(value: float) -> str:
+    return f"{round(value, 12):z,.6g}"
+
+
+def add_legend(axes: Axes, looks: dict[str, dict[str, Any]]) -> None:
+    names = [label(name) for name in looks]
+    handles = [Line2D([], [], **({"linestyle": "none"} | own)) for own in looks.values()]
+    one_line = sum(len(name) + 5 for name in names) <= 62
+    across = len(names) if one_line else max(1, 62 // (max(map(len, names)) + 5))
+    axes.figure.legend(handles, names, loc="outside lower center", ncols=across, handlelength=1.4)
+
+
+def draw_boxes(axes: Axes, samples: Sequence[Any], places: Sequence[float], colour: str, **options: Any) -> None:
+    """Quartiles and the median, with whiskers over the whole range."""
+    line = {"color": colour, "linewidth": 1}
+    axes.boxplot(
+        samples,
+        positions=places,
+        whis=(0, 100),
+        showcaps=False,
+        showfliers=False,
+        manage_ticks=False,
+        patch_artist=True,
+        boxprops={"facecolor": (colour, 0.22), "edgecolor": colour, "linewidth": 0.8},
+        whiskerprops=line,
+        medianprops=line | {"linewidth": 1.6, "solid_capstyle": "butt"},
+        **options,
+    )

@@ -1,0 +1,69 @@
+"""Each pipeline's score against what it costs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from matplotlib.axes import Axes
+
+from catbench.report.chart import FAINT, Chart, add_legend, label, look, plain_number, plain_ticks
+from catbench.report.score_charts import needs_log, ranked_cells, score_label
+from catbench.results import Cell, Result
+from catbench.text import byte_size, duration
+
+
+@dataclass(frozen=True)
+class Cost:
+    name: str
+    field: str
+    label: str
+    write: Callable[[float], str]
+
+
+def short_duration(seconds: float) -> str:
+    return duration(seconds).replace(".0 ", " ") if seconds >= 1e-4 else f"{seconds * 1e6:.0f} µs"
+
+
+def short_size(size: float) -> str:
+    return byte_size(size).replace(".0 ", " ")
+
+
+_COSTS = (
+    Cost("columns", "columns", "columns after encoding", plain_number),
+    Cost("memory", "matrix_bytes", "size of the training matrix", short_size),
+    Cost("time", "seconds", "time to encode, fit and predict one split", short_duration),
+)
+
+
+def cost_charts(result: Result) -> list[Chart]:
+    cells = ranked_cells(result)
+    return [_cost_chart(result, cells, cost) for cost in _COSTS if len({getattr(c, cost.field) for c in cells}) > 1]
+
+
+def _cost_chart(result: Result, cells: list[Cell], cost: Cost) -> Chart:
+    prices, scores = [getattr(cell, cost.field) or 0 for cell in cells], [cell.mean or 0 for cell in cells]
+    # Cells come best first, so each one that is cheaper than all before it is beaten by none on both counts.
+    frontier = [place for place, price in enumerate(prices) if all(price < other for other in prices[:place])]
+    looks = {method: look(place) for place, method in enumerate(result.methods)}
+
+    def draw(axes: Axes) -> None:
+        axes.step([prices[p] for p in frontier], [scores[p] for p in frontier], color=FAINT, linewidth=1, where="pre")
+        for cell, price, score in reversed(list(zip(cells, prices, scores, strict=True))):
+            axes.plot(price, score, **looks[cell.method], markersize=6, markeredgecolor="white", markeredgewidth=0.5)
+        axes.set(xscale="log" if needs_log(prices) else "linear", yscale="log" if needs_log(scores) else "linear")
+        axes.margins(x=0.08, y=0.16)
+        axes.set(xlabel=cost.label, ylabel=score_label(result))
+        axes.grid()
+        plain_ticks(axes.xaxis, cost.write)
+        plain_ticks(axes.yaxis)
+        _name_point(axes, label(cells[0].name), prices[0], scores[0], above=scores[0] > scores[-1])
+        add_legend(axes, {method: own for method, own in looks.items() if any(c.method == method for c in cells)})
+
+    caption = "A point is one pipeline. The line joins those that no other beats on both counts; the best is named."
+    return Chart(f"cost-{cost.name}", f"Score against {cost.name}", caption, draw, 3.1 + 0.05 * len(looks))
+
+
+def _name_point(axes: Axes, name: str, x: float, y: float, above: bool) -> None:
+    across = (axes.transScale + axes.transLimits).transform((x, y))[0]
+    side = "left" if across < 0.3 else "right" if across > 0.7 else "center"
+    offset = (0, 10 if above else -11)
+    axes.annotate(name, (x, y), offset, textcoords="offset points", ha=side, va="center", size=8, weight="bold")

@@ -1,0 +1,75 @@
+"""Charts of what `tune`, `ensemble` and `train` add to a result."""
+
+from matplotlib.axes import Axes
+
+from catbench.metrics import METRICS
+from catbench.report.chart import BLUE, FAINT, INK, MUTED, Chart, add_legend, look, name_rows, rows_height
+from catbench.report.score_charts import needs_log, ranked_cells, score_label
+from catbench.results import Result
+
+_MOST_BARS = 20
+
+
+def tuning_gains(result: Result) -> Chart | None:
+    if not (cells := [cell for cell in ranked_cells(result) if cell.default_mean is not None]):
+        return None
+    looks = {"default": {"color": MUTED, "marker": "o", "markerfacecolor": "white"}, "tuned": look(0)}
+    before, after = [cell.default_mean or 0 for cell in cells], [cell.mean or 0 for cell in cells]
+
+    def draw(axes: Axes) -> None:
+        axes.hlines(range(len(cells)), before, after, color=FAINT)
+        for scores, own in zip((before, after), looks.values(), strict=True):
+            axes.plot(scores, range(len(cells)), linestyle="none", **own)
+        axes.set_xscale("log" if needs_log(before + after) else "linear")
+        name_rows(axes, [cell.name for cell in cells], score_label(result))
+        add_legend(axes, looks)
+
+    caption = "Both are scored on the same rows, which the search never saw."
+    return Chart("tuning", "Default and tuned parameters", caption, draw, rows_height(len(cells), True))
+
+
+def strategies(result: Result) -> Chart | None:
+    if not result.blends:
+        return None
+    rows = list(dict.fromkeys(blend.method for blend in result.blends))
+    names = list(dict.fromkeys(blend.strategy for blend in result.blends))
+    looks: dict[str, dict] = {name: look(place) for place, name in enumerate(names)}
+
+    def draw(axes: Axes) -> None:
+        for blend in result.blends:
+            nudge = 0.2 * (names.index(blend.strategy) - (len(names) - 1) / 2)
+            axes.plot(blend.mean, rows.index(blend.method) + nudge, **looks[blend.strategy])
+        single = {"color": MUTED, "linestyle": "--", "linewidth": 1}
+        if result.best and result.best.mean is not None:
+            axes.axvline(result.best.mean, **single)
+        name_rows(axes, [row or "across encodings" for row in rows], score_label(result))
+        add_legend(axes, looks | {"best single pipeline": single})
+
+    caption = "Scored on rows that did not set the weights."
+    return Chart("strategies", "Ways to combine the pipelines", caption, draw, rows_height(len(rows), True) + 0.4)
+
+
+def weights(result: Result) -> Chart | None:
+    members = sorted((m for blend in result.blends if blend.chosen for m in blend.members), key=lambda m: -m.weight)
+    if not (shown := members[:_MOST_BARS]):
+        return None
+
+    def draw(axes: Axes) -> None:
+        axes.barh(range(len(shown)), [member.weight for member in shown], 0.65, color=BLUE)
+        name_rows(axes, [f"{member.method} + {member.model}" for member in shown], "weight")
+
+    caption = f"The heaviest {len(shown)} of {len(members):,}." if len(shown) < len(members) else ""
+    return Chart("weights", "Weights in the chosen ensemble", caption, draw, rows_height(len(shown)))
+
+
+def importance(result: Result) -> Chart | None:
+    if not (columns := result.importance[:_MOST_BARS]):
+        return None
+
+    def draw(axes: Axes) -> None:
+        increases, spreads = [item.increase for item in columns], [abs(item.std) for item in columns]
+        axes.barh(range(len(columns)), increases, 0.65, xerr=spreads, color=BLUE, ecolor=INK, error_kw={"lw": 0.9})
+        name_rows(axes, [item.column for item in columns], f"rise in {METRICS[result.metric].loss_title}")
+
+    caption = "The rise in held-out loss when a column is shuffled, ± one standard deviation."
+    return Chart("importance", "Columns that matter most", caption, draw, rows_height(len(columns)))

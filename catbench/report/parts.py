@@ -1,0 +1,51 @@
+"""What goes on the page for each kind of result, and in which order."""
+
+from dataclasses import replace
+
+from catbench.report import model_charts, score_charts, study_charts, study_tables
+from catbench.report.answer import caveats
+from catbench.report.cost_charts import cost_charts
+from catbench.report.document import Grid, Sentence
+from catbench.report.page import Part, sections
+from catbench.report.rerun import rerun_items, study_rerun_items
+from catbench.report.tables import heading, result_blocks
+from catbench.report.tree_drawing import tree_chart
+from catbench.results import Result
+from catbench.studies.outcome import StudyResult
+
+
+def result_part(result: Result) -> Part:
+    blocks, title = result_blocks(result), heading(result)
+    notes = [sentence for sentence in caveats(result) if sentence.emphasis != "bad"]
+    answer = [block for block in blocks if isinstance(block, Sentence) and block not in notes]
+    grids = [block for block in blocks if isinstance(block, Grid)]
+    scores = [replace(grid, title="Scores and their spread") for grid in grids if grid.title == title]
+    details = [grid for grid in grids if grid.title != title]
+    leading = [model_charts.strategies(result), model_charts.weights(result), model_charts.tuning_gains(result)]
+    overview = [score_charts.heat_map(result), score_charts.against_constant(result)]
+    items: dict[str, list] = {
+        # Where a gate was asked for, its outcome is the news.
+        "Checks": details if result.checks else [],
+        "Scores": [*leading, *overview, score_charts.encoding_differences(result), *scores],
+        "Spread and differences": [score_charts.distributions(result), score_charts.behind_best(result)],
+        "Costs": cost_charts(result),
+        "Details": [model_charts.importance(result), *([] if result.checks else details)],
+        "Notes": notes + [Sentence(notice, "faint") for notice in result.notices],
+        "To run it again": rerun_items(result),
+    }
+    subtitle = title.removeprefix(f"{result.dataset.name}: ")
+    return Part(f"catbench {result.command}", result.dataset.name, subtitle, answer, sections(items))
+
+
+def study_part(result: StudyResult) -> Part:
+    items: dict[str, list] = {
+        "Accuracy": [*study_charts.accuracy_charts(result), *study_tables.accuracy_tables(result)],
+        "Where encodings part": study_tables.crossover_tables(result),
+        "Spread over runs": study_charts.box_charts(result),
+        "Costs": [*study_charts.study_cost_charts(result), *study_tables.cost_tables(result)],
+        "A small tree under each encoding": [tree_chart(drawing) for drawing in result.drawings],
+        "To run it again": study_rerun_items(result),
+    }
+    answer = study_tables.study_answer(result) + study_tables.study_caveats(result)
+    heading = study_tables.study_heading(result)
+    return Part("catbench cardinality", "Encodings as a column gains levels", heading, answer, sections(items))

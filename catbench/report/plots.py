@@ -1,0 +1,34 @@
+"""Write a page's charts as image files."""
+
+import re
+from pathlib import Path
+
+from catbench.errors import CatbenchError
+from catbench.files import PathText, check_outputs
+from catbench.report.chart import Chart, ImageFormat
+from catbench.report.page import Part
+
+_LONGEST_NAME = 80
+
+
+def prepare_folder(folder: PathText) -> None:
+    """Make the folder, and refuse one that cannot be written to."""
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise CatbenchError(f"Cannot use {folder} as the folder for plots: {cause}. Name another.") from None
+    check_outputs([Path(folder, "plot")])
+
+
+def plot_files(parts: list[Part], folder: PathText, format: ImageFormat) -> dict[Path, Chart]:
+    """Where each chart goes. With several results, a name starts with its result's place on the page."""
+    files: dict[Path, Chart] = {}
+    for number, part in enumerate(parts, start=1):
+        for chart in part.charts:
+            name = chart.name if len(parts) == 1 else f"{number}-{part.title[:40]}-{chart.name}"
+            stem = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:_LONGEST_NAME]
+            if Path(folder, f"{stem}.{format}") in files:
+                stem += f"-{len(files)}"
+            files[Path(folder, f"{stem}.{format}")] = chart
+    return files

@@ -1,0 +1,97 @@
+"""The part of a page that ranks encodings and models across data sets."""
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from catbench.analysis.ranks import Ranking, rank_results
+from catbench.analysis.statistics import ALPHA
+from catbench.report.chart import BLUE, FAINT, INK, ORANGE, Chart, label
+from catbench.report.document import Entry, Grid, Sentence
+from catbench.report.page import Part, Section
+from catbench.results import Result
+from catbench.text import counted, listed
+
+_ROUGH_BELOW = 6  # Data sets. With fewer, the χ² distribution is a poor fit to Friedman's statistic.
+_METHOD = (
+    "Rank 1 is best. An encoding is ranked by its best model and a model by its best encoding, among the pipelines "
+    "that every result scored."
+)
+
+
+def ranking_part(given: list[Result]) -> Part | None:
+    """None unless the results cover at least two data sets."""
+    distinct: dict[tuple[str, str], Result] = {}
+    for result in given:
+        distinct.setdefault((result.dataset.sha256 or result.dataset.name, result.dataset.target), result)
+    if len(results := list(distinct.values())) < 2:
+        return None
+    part = Part("catbench report", f"Across {len(results)} data sets", listed(r.dataset.name for r in results))
+    for noun, ranking in (("encoding", rank_results(results, "method")), ("model", rank_results(results, "model"))):
+        if ranking:
+            part.answer += _answer(ranking, noun)
+            part.sections.append(
+                Section(f"Ranks of {noun}s", [_diagram(ranking, noun), _table(ranking, noun, results)])
+            )
+    if not part.sections:
+        part.answer.append(Sentence("These results share fewer than two pipelines, so nothing can be ranked.", "bad"))
+        return part
+    part.answer.append(Sentence(_METHOD, "faint"))
+    if len(results) < _ROUGH_BELOW:
+        part.answer.append(Sentence(f"With only {len(results)} data sets, the p-values are rough.", "faint"))
+    if repeats := len(given) - len(results):
+        text = f"Each data set counts once, by its first result: the ranks leave out {counted(repeats, 'later one')}."
+        part.answer.append(Sentence(text, "faint"))
+    return part
+
+
+def _answer(ranking: Ranking, noun: str) -> list[Sentence]:
+    names, means = ranking.names, ranking.means
+    leaders = [name for name, mean in zip(names, means, strict=True) if mean == means[0]]
+    p_value = "p < 0.001" if ranking.p_value < 0.001 else f"p = {ranking.p_value:.3f}"
+    test = f"Friedman test: χ²({len(names) - 1}) = {ranking.statistic:.2f}, {p_value}."
+    if ranking.p_value >= ALPHA:
+        reading = f"These data sets do not show that the {noun}s differ."
+    elif tied := next((names[len(leaders) : last + 1] for first, last in ranking.groups() if first == 0), []):
+        reading = f"The {noun}s differ. Cannot be told from the best: {listed(tied)}."
+    else:
+        reading = f"Every other {noun} ranks worse."
+    best = f"Best {noun}: {listed(leaders)}, with a mean rank of {means[0]:.2f} among {len(names)}."
+    return [Sentence(best, "best"), Sentence(f"{test} {reading}")]
+
+
+def _table(ranking: Ranking, noun: str, results: list[Result]) -> Grid:
+    rows: list[list[str | Entry]] = [
+        [result.dataset.name, *(Entry(f"{rank:g}", "best" if rank == ranks.min() else "plain") for rank in ranks)]
+        for result, ranks in zip(results, ranking.ranks, strict=True)
+    ]
+    means: list[str | Entry] = ["mean rank", *(f"{mean:.2f}" for mean in ranking.means)]
+    return Grid(f"Each {noun}'s rank on each data set", ["data set", *ranking.names], rows, [means])
+
+
+def _diagram(ranking: Ranking, noun: str) -> Chart:
+    means, groups, count, critical = ranking.means, ranking.groups(), len(ranking.names), ranking.critical_difference
+    first_row = 0.9 + 0.4 * len(groups)
+    end = max(count, 1 + critical)
+
+    def draw(axes: Axes) -> None:
+        for place, mean in enumerate(means):
+            axes.plot([mean, mean, 1], [0, first_row + place, first_row + place], color=FAINT, linewidth=1)
+        axes.plot(means, [0] * count, "o", color=INK, markersize=4, clip_on=False, zorder=4)
+        for place, (first, last) in enumerate(groups):
+            axes.plot(means[[first, last]], [0.5 + 0.4 * place] * 2, "-o", color=BLUE, linewidth=3.5, markersize=3)
+        ruler = first_row + count + 0.5
+        axes.plot([1, 1 + critical], [ruler, ruler], "-|", color=ORANGE, markersize=7)
+        axes.text(1.02, ruler - 0.25, f" critical difference {critical:.2f}", size=8)
+        names = [f"{label(name)}  {mean:.2f}" for name, mean in zip(ranking.names, means, strict=True)]
+        axes.set_yticks([first_row + place for place in range(count)], names)
+        axes.set(xlim=(1 - 0.02 * end, 1.02 * end), ylim=(ruler + 0.4, 0), xlabel="mean rank")
+        axes.xaxis.set(ticks_position="top", label_position="top", major_locator=MaxNLocator(10, integer=True))
+        axes.spines["top"].set_visible(True)
+        axes.spines["bottom"].set_visible(False)
+
+    caption = (
+        f"A thick bar joins {noun}s that cannot be told apart: their mean ranks lie within Nemenyi's critical "
+        "difference at 5%, or the Friedman test found no difference at all."
+    )
+    height = 0.8 + 0.24 * (first_row + count)
+    return Chart(f"critical-difference-{noun}s", f"Critical-difference diagram of {noun}s", caption, draw, height)

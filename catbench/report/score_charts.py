@@ -1,0 +1,193 @@
+"""Charts of a result's scores, and of the differences between them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.patches import Rectangle
+
+from catbench.metrics import METRICS
+from catbench.report.chart import (
+    BLUE,
+    FAINT,
+    INK,
+    MUTED,
+    ORANGE,
+    WIDTH,
+    Chart,
+    add_legend,
+    draw_boxes,
+    label,
+    name_rows,
+    rows_height,
+)
+from catbench.report.numbers import Precision
+from catbench.report.tables import heading, score_entry
+from catbench.results import Cell, Interval, Result
+
+_MOST_ROWS = 60
+_MOST_DOTS = 50
+_SHADES = LinearSegmentedColormap.from_list("behind", ["#084a7d", "#2b83ba", "#93c6e3", "#d9ebf6", "#f7fafd"])
+_LOOKS = {
+    "best": {"color": INK, "marker": "*", "markersize": 9},
+    "cannot be told from it": {"color": BLUE, "marker": "o"},
+    "worse": {"color": ORANGE, "marker": "X", "markersize": 6},
+    "no verdict": {"color": MUTED, "marker": "."},
+}
+
+
+def ranked_cells(result: Result) -> list[Cell]:
+    """The scored cells, best first."""
+    loss = METRICS[result.metric].loss
+    return sorted((cell for cell in result.cells if cell.mean is not None), key=lambda cell: loss(cell.mean or 0))
+
+
+def score_label(result: Result) -> str:
+    metric = METRICS[result.metric]
+    return f"{metric.title} ({'higher' if metric.higher_is_better else 'lower'} is better)"
+
+
+def heat_map(result: Result) -> Chart | None:
+    cells, metric, show = ranked_cells(result), METRICS[result.metric], Precision.of(result)
+    if len(cells) < 2:
+        return None
+    methods, models = result.methods, result.models
+    best, worst = (metric.loss(cell.mean or 0) for cell in (cells[0], cells[-1]))
+    # One ruined pipeline should not leave all the others the same shade.
+    span = min(worst - best, best or math.inf) or 1.0
+    longest = max(len(show.score(cell.mean or 0)) for cell in cells)
+    step = max(0.62, 0.085 * (longest + 1.5))
+    width = max(WIDTH, 0.25 + 0.075 * max(len(label(model)) for model in models) + step * len(methods))
+    slanted = max(len(method) for method in methods) * 0.07 > width * 0.85 / len(methods)
+
+    def draw(axes: Axes) -> None:
+        for cell in result.cells:
+            x, y = methods.index(cell.method), models.index(cell.model)
+            shade = 1.0 if cell.mean is None else min((metric.loss(cell.mean) - best) / span, 1) ** 0.6
+            fill = "white" if cell.mean is None else _SHADES(shade)
+            axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=fill, edgecolor="white", linewidth=2))
+            text = score_entry(cell, show, spread=False).text.strip()
+            colour = MUTED if cell.mean is None else "white" if shade < 0.3 else INK
+            weight = "bold" if cell.verdict == "best" else "normal"
+            axes.text(x, y, text, ha="center", va="center", color=colour, weight=weight, size=9 if cell.scores else 7.5)
+            if cell.verdict == "best":
+                outline = {"fill": False, "edgecolor": "#e69f00", "linewidth": 2.2, "zorder": 2, "clip_on": False}
+                axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, **outline))
+        slant = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"} if slanted else {}
+        axes.tick_params(length=0, labeltop=True, labelbottom=False, labelcolor=INK)
+        axes.set_xticks(range(len(methods)), [label(method) for method in methods], **slant)
+        axes.set_yticks(range(len(models)), [label(model) for model in models])
+        axes.set(xlim=(-0.5, len(methods) - 0.5), ylim=(len(models) - 0.5, -0.5), frame_on=False)
+
+    caption = f"{heading(result)}. Darker is better."
+    caption += " * best; ~ cannot be told from the best." * any(cell.verdict for cell in cells)
+    height = 0.35 + 0.34 * len(models) + slanted * 0.045 * max(len(label(method)) for method in methods)
+    return Chart("heatmap", f"Mean {metric.title} by model and encoding", caption, draw, height, width)
+
+
+def against_constant(result: Result) -> Chart | None:
+    """For a single pipeline, which has nothing else to be set against."""
+    if len(cells := ranked_cells(result)) != 1:
+        return None
+    scores = [cells[0].mean or 0, result.constant]
+
+    def draw(axes: Axes) -> None:
+        bars = axes.barh([0, 1], scores, 0.6, color=[BLUE, FAINT])
+        axes.bar_label(bars, [Precision.of(result).score(score) for score in scores], padding=3)
+        axes.margins(x=0.25)
+        name_rows(axes, [cells[0].name, "constant"], score_label(result))
+
+    return Chart("score", "Against a constant prediction", "The constant ignores every feature.", draw, rows_height(2))
+
+
+def distributions(result: Result) -> Chart | None:
+    scored = [cell for cell in ranked_cells(result) if len(cell.scores) > 1]
+    if not (cells := scored[:_MOST_ROWS]):
+        return None
+
+    def draw(axes: Axes) -> None:
+        for row, cell in enumerate(cells):
+            colour = str(_LOOKS[_standing(cell)]["color"])
+            draw_boxes(axes, [cell.scores], [row], colour, orientation="horizontal", widths=0.62)
+            if len(cell.scores) <= _MOST_DOTS:
+                axes.plot(cell.scores, [row] * len(cell.scores), ".", color=colour, markersize=3, alpha=0.7)
+        if needs_log([score for cell in cells for score in cell.scores]):
+            axes.set_xscale("log")
+        name_rows(axes, [_marked_name(cell) for cell in cells], score_label(result))
+
+    caption = "A dot is one split, a box the middle half, and its bar the median. Best mean first."
+    return Chart("splits", "Scores split by split", caption + _cut(scored), draw, rows_height(len(cells), True))
+
+
+def behind_best(result: Result) -> Chart | None:
+    judged = [cell for cell in ranked_cells(result) if cell.interval or cell.verdict == "best"]
+    if len(cells := judged[:_MOST_ROWS]) < 2 or result.best is None:
+        return None
+    scale = abs(METRICS[result.metric].loss(result.best.mean or 0))
+    margin = result.settings.get("margin", 0.02) * scale
+
+    def draw(axes: Axes) -> None:
+        axes.axvspan(-margin, margin, color=BLUE, alpha=0.1, linewidth=0)
+        looks = [_LOOKS[_standing(cell)] for cell in cells]
+        _draw_intervals(axes, [(cell.behind or 0, cell.interval) for cell in cells], looks)
+        if scale and axes.get_xlim()[1] > 2 * scale:
+            axes.set_xlim(max(axes.get_xlim()[0], -scale), 2 * scale)
+            for row in (row for row, cell in enumerate(cells) if (cell.behind or 0) > 2 * scale):
+                axes.plot(2 * scale, row, ">", color=looks[row]["color"], clip_on=False)
+        name_rows(axes, [cell.name for cell in cells], f"{METRICS[result.metric].loss_title} minus the best's")
+        add_legend(axes, {name: look for name, look in _LOOKS.items() if look in looks})
+
+    caption = (
+        "Paired by split, with 95% intervals; the band is the margin that counts as equivalent. Verdicts also allow "
+        "for the number of pairs, so an interval may miss zero and still be undecided."
+    )
+    height = rows_height(len(cells), True)
+    return Chart("differences", "How far each pipeline is behind the best", caption + _cut(judged), draw, height)
+
+
+def encoding_differences(result: Result) -> Chart | None:
+    if not (differences := result.differences):
+        return None
+    reference = differences[0].reference
+    looks = {"better": _LOOKS["best"], "unclear": _LOOKS["cannot be told from it"], "worse": _LOOKS["worse"]}
+
+    def draw(axes: Axes) -> None:
+        own = [looks[item.reading] for item in differences]
+        _draw_intervals(axes, [(item.difference, item.interval) for item in differences], own)
+        name_rows(
+            axes,
+            [item.method for item in differences],
+            f"{METRICS[result.metric].loss_title} minus {label(reference)}'s",
+        )
+        add_legend(axes, {name: look for name, look in looks.items() if look in own})
+
+    caption = "Paired by split and averaged over the models that ran both, with 95% intervals. Left is better."
+    return Chart("encodings", f"Each encoding against {reference}", caption, draw, rows_height(len(differences), True))
+
+
+def needs_log(values: Sequence[float]) -> bool:
+    return min(values) > 0 and max(values) > 4 * min(values)
+
+
+def _draw_intervals(axes: Axes, estimates: list[tuple[float, Interval | None]], looks: list) -> None:
+    axes.axvline(0, color=MUTED, linewidth=0.9)
+    for row, ((middle, interval), look) in enumerate(zip(estimates, looks, strict=True)):
+        if interval:
+            axes.plot(interval, np.full(2, row), color=look["color"], linewidth=1.4)
+        axes.plot(middle, row, **look)
+
+
+def _standing(cell: Cell) -> str:
+    if cell.verdict in ("equivalent", "undecided"):
+        return "cannot be told from it"
+    return cell.verdict or "no verdict"
+
+
+def _marked_name(cell: Cell) -> str:
+    return {"best": "* ", "cannot be told from it": "~ "}.get(_standing(cell), "") + cell.name
+
+
+def _cut(cells: list[Cell]) -> str:
+    return f" The best {_MOST_ROWS} of {len(cells):,} are shown." if len(cells) > _MOST_ROWS else ""

@@ -1,0 +1,125 @@
+"""The decision-tree study as tables and sentences."""
+
+from collections.abc import Callable
+from itertools import product
+
+from catbench.report.document import Block, Entry, Grid, Sentence
+from catbench.studies.design import TREE
+from catbench.studies.outcome import StudyResult
+from catbench.text import byte_size, counted, duration, listed
+
+_COSTS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "columns": ("columns", lambda value: f"{value:,.0f}"),
+    "memory": ("matrix_bytes", byte_size),
+    "fit": ("fit_seconds", duration),
+    "leaves": ("leaves", lambda value: f"{value:,.0f}"),
+    "depth": ("depth", lambda value: f"{value:,.0f}"),
+}
+
+
+def study_blocks(result: StudyResult) -> list[Block]:
+    tables = [*accuracy_tables(result), *cost_tables(result), *crossover_tables(result)]
+    return [*tables, *study_answer(result), *study_caveats(result)]
+
+
+def study_heading(result: StudyResult) -> str:
+    design = result.settings
+    facts = [counted(design.runs, "run"), f"{counted(design.rows_per_level, 'row')} per level"]
+    facts += [f"depth {design.depth}"] * (TREE in result.models)
+    facts += [f"{percent(design.noise)} of labels flipped"] * bool(design.noise)
+    return f"Accuracy on {'fresh' if design.held_out else 'the training'} rows; {', '.join(facts)}"
+
+
+def percent(share: float) -> str:
+    return f"{share * 100:g}%"
+
+
+def for_model(result: StudyResult, model: str) -> str:
+    """The end of a title. The study's own tree goes without saying."""
+    return "" if result.models == [TREE] else f" ({model})"
+
+
+def accuracy_tables(result: StudyResult) -> list[Grid]:
+    grids = []
+    for model, positive in product(result.models, result.settings.positive):
+        rows = [
+            [f"{levels:,}", *_accuracies(result, model=model, positive=positive, levels=levels)]
+            for levels in result.settings.levels
+        ]
+        mean = ["mean", *_accuracies(result, model=model, positive=positive)]
+        title = f"Mean accuracy with {percent(positive)} of levels positive{for_model(result, model)}"
+        grids.append(Grid(title, ["levels", *result.methods], rows, [mean], f"{study_heading(result)}."))
+    return grids
+
+
+def cost_tables(result: StudyResult) -> list[Grid]:
+    grids, levels = [], result.settings.levels[-1]
+    for model in result.models:
+        rows: list[list[str | Entry]] = []
+        for name, (measure, write) in _COSTS.items():
+            means = [result.average(measure, model=model, method=method, levels=levels) for method in result.methods]
+            if any(mean is not None for mean in means):
+                rows.append([name, *("" if mean is None else write(mean) for mean in means)])
+        title = f"Mean cost at {levels:,} levels{for_model(result, model)}"
+        grids.append(Grid(title, ["", *result.methods], rows, caption="Memory is the encoded training matrix."))
+    return [grid for grid in grids if grid.rows]
+
+
+def crossover_tables(result: StudyResult) -> list[Grid]:
+    grids, shares = [], result.settings.positive
+    for model in result.models:
+        points: dict[tuple[str, str], dict[float, str]] = {}
+        for point in (point for point in result.crossovers if point.model == model):
+            points.setdefault((point.method, point.behind), {})[point.positive] = f"{point.levels:,}"
+        rows: list[list[str | Entry]] = [
+            [*pair, *(found.get(share, "never") for share in shares)] for pair, found in points.items()
+        ]
+        header = ["encoding", "falls behind", *(f"{percent(share)} positive" for share in shares)]
+        caption = "From this many levels on, it is less accurate at every count that was run (paired t-test, 5%)."
+        grids.append(Grid(f"Crossover points{for_model(result, model)}", header, rows, [], caption, 2))
+    return [grid for grid in grids if grid.rows]
+
+
+def study_answer(result: StudyResult) -> list[Sentence]:
+    sentences = []
+    for model in result.models:
+        means = {method: result.average("mean", model=model, method=method) for method in result.methods}
+        if not (ranked := sorted(((m, v) for m, v in means.items() if v is not None), key=lambda pair: -pair[1])):
+            continue
+        scores = listed((f"{method} {mean:.3f}" for method, mean in ranked), 16)
+        sentences.append(Sentence(f"Mean accuracy{for_model(result, model)}: {scores}.", "best"))
+        first: dict[str, str] = {}
+        for point in (point for point in result.crossovers if point.model == model):
+            first.setdefault(point.method, f"{point.method} from {point.levels:,} levels")
+        if first:
+            sentences.append(Sentence(f"Behind another encoding for good: {listed(first.values(), 16)}."))
+        elif len(ranked) > 1:
+            single = "One run cannot show a crossover. Use more --runs."
+            sentences.append(Sentence(single if result.settings.runs == 1 else "No encoding falls behind for good."))
+    return sentences or [Sentence("Nothing was scored.", "bad")]
+
+
+def study_caveats(result: StudyResult) -> list[Sentence]:
+    unscored: dict[tuple[str, str, str], list[int]] = {}
+    reasons = {}
+    for cell in (cell for cell in result.cells if cell.status != "ok"):
+        unscored.setdefault((cell.status, cell.method, cell.model), []).append(cell.levels)
+        reasons[cell.status, cell.method, cell.model] = (cell.reason or "").rstrip(".")
+    sentences = [
+        Sentence(
+            f"{status.capitalize()} {method} + {model} at {listed(sorted(set(levels)), 4)} levels: "
+            f"{reasons[status, method, model]}.",
+            "bad" if status == "failed" else "faint",
+        )
+        for (status, method, model), levels in unscored.items()
+    ]
+    if result.settings.held_out and not result.settings.noise:
+        sentences.append(Sentence("Without --noise, fresh rows are the same as the training rows.", "faint"))
+    if result.scored(method="native", model=TREE):
+        sentences.append(Sentence("Under native the tree is one XGBoost tree; otherwise scikit-learn's.", "faint"))
+    return sentences
+
+
+def _accuracies(result: StudyResult, **wanted: object) -> list[str | Entry]:
+    means = [result.average("mean", method=method, **wanted) for method in result.methods]
+    return [Entry("none", "faint") if mean is None else f"{mean:.3f}" for mean in means]
