@@ -5,6 +5,7 @@ from statistics import fmean
 from catbench.metrics import METRICS
 from catbench.report.answer import answer, caveats
 from catbench.report.document import Block, Entry, Grid
+from catbench.report.gates import evaluation_blocks, gate_blocks
 from catbench.report.numbers import Precision
 from catbench.results import Blend, Cell, Result
 from catbench.text import byte_size, counted, duration
@@ -14,8 +15,10 @@ _SPLITS = {"time": "split in time", "given": "given fold"}
 
 
 def result_blocks(result: Result) -> list[Block]:
+    if result.command == "evaluate":
+        return evaluation_blocks(result)
     first = blend_table(result) if result.blends else tuning_table(result) if result.search else score_table(result)
-    return [first, *answer(result), *detail_tables(result), *caveats(result)]
+    return [first, *answer(result), *detail_tables(result), *caveats(result), *gate_blocks(result)]
 
 
 def detail_tables(result: Result) -> list[Grid]:
@@ -76,7 +79,14 @@ def tuning_table(result: Result) -> Grid:
             before = metric.loss(cell.default_mean)
             change = f"{metric.loss(cell.mean) / before - 1:+z.1%}" if before else ""
             rows.append(
-                [cell.model, cell.method, show.score(cell.default_mean), score_entry(cell, show), change, str(cell.trials)]
+                [
+                    cell.model,
+                    cell.method,
+                    show.score(cell.default_mean),
+                    score_entry(cell, show),
+                    change,
+                    str(cell.trials),
+                ]
             )
         elif cell.status == "failed":
             rows.append([cell.model, cell.method, "", score_entry(cell, show), "", ""])
@@ -133,7 +143,9 @@ def _differences(result: Result) -> Grid:
     for item in result.differences:
         relative = "" if item.relative is None else f"{item.relative:+z.1%}"
         interval = show.interval(item.interval) if item.interval else ""
-        rows.append([item.method, str(len(item.models)), show.change(item.difference), relative, interval, item.reading])
+        rows.append(
+            [item.method, str(len(item.models)), show.change(item.difference), relative, interval, item.reading]
+        )
     reference = result.differences[0].reference if rows else ""
     title = f"Each encoding's {metric.loss_title} minus {reference}'s, paired by split"
     return Grid(title, ["encoding", "models", "difference", "relative", "95% interval", "reading"], rows)
