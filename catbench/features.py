@@ -165,8 +165,8 @@ def fit_features(rows: Dataset, plan: FeaturePlan, log_target: bool, identity: t
     training = Training(numbers, response, schema.classes, units, identity)
 
     views = [_Views(index, column, rows, training) for index, column in enumerate(schema.categories)]
-    if learners:
-        # Only these methods look across columns. The others get one at a time, which saves memory on long tables.
+    if any(step.method.looks_across for column in steps for step in column):
+        # Other methods get one column at a time, which saves memory on long tables.
         training.categories = [view.pooled(plan.min_count)[0] for view in views]
     codebooks, cross_fitted = [], []
     for index, column_steps in enumerate(steps):

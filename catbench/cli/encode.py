@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from catbench.cli.console import say, show_notices
-from catbench.cli.options import COLUMNS, ENCODING, READING, Data, with_settings
+from catbench.cli.options import COLUMNS, ENCODING, READING, AllowImport, Data, with_settings
 from catbench.settings import Settings
 from catbench.text import counted
 
@@ -31,9 +31,7 @@ def command(
     test_output: Annotated[str | None, _file("Where the test table goes. Default: beside the output.")] = None,
     save: Annotated[str | None, _file("Keep the fitted encoder.")] = None,
     using: Annotated[str | None, _file("Apply a saved encoder instead of fitting one.")] = None,
-    allow_import: Annotated[
-        list[str] | None, typer.Option(help="A package that the saved encoder may import.", metavar="PACKAGE")
-    ] = None,
+    allow_import: AllowImport = None,
     features: Annotated[bool, typer.Option("--features", help="Write the exact matrix that models see.")] = False,
     map: Annotated[str | None, _file("List the source column and level of each output column.")] = None,
 ) -> None:

@@ -1,5 +1,6 @@
 """Read new rows the way a training table was read."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from catbench.data.dataset import Dataset
 from catbench.data.findings import Findings
+from catbench.data.identifiers import has_id_name
 from catbench.data.levels import LevelMatcher
 from catbench.data.load import stacked, with_target
 from catbench.data.names import ColumnFinder
@@ -24,22 +26,24 @@ from catbench.text import counted, listed
 
 
 class Conformer:
-    """Iterate for batches of rows, each with its ids as written. `notices`, `name` and `sha256` are set by the end."""
+    """Iterate for batches of rows, each with its ids as written. The other attributes are set by the end."""
 
     def __init__(self, schema: Schema, data: Data, settings: Settings, labelled: bool = False) -> None:
         self.schema, self.data, self.settings, self.labelled = schema, data, settings, labelled
         self.notices: list[str] = []
         self.name = self.sha256 = ""
+        self.id_name: str | None = None
+        self.unreadable: Counter[str] = Counter()
 
     def __iter__(self) -> Iterator[tuple[Dataset, pl.Series | None]]:
         with open_table(self.data, self.settings) as table:
             self.name = table.name
             reader = PartReader(self.schema, table, self.settings, self.labelled)
-            id_name = ColumnFinder(table.columns).find(self.schema.id) if self.schema.id else None
+            self.id_name = id_name = self._id_column(table)
             start = used = 0
             for part in table.parts():
                 rows = reader.read(part, start)
-                ids = part.cells.get_column(id_name) if id_name else None
+                ids = part.original.get_column(id_name) if id_name else None
                 if ids is not None and rows.positions is not None:
                     ids = ids.gather(rows.positions - start)
                 start, used = start + len(part.lines), used + len(rows)
@@ -47,7 +51,17 @@ class Conformer:
                     yield rows, ids
             if not used:
                 raise CatbenchError(f"No row of {table.name} has a value for the target. Use a labelled file.")
-            self.notices, self.sha256 = reader.notices, table.sha256
+            self.notices, self.unreadable = reader.notices, reader.unreadable
+            self.sha256 = table.sha256 if self.labelled else ""
+
+    def _id_column(self, table: Table) -> str | None:
+        """The one named now, or training's, or else a column that is called an id and was no feature."""
+        finder = ColumnFinder(table.columns)
+        if self.settings.id and self.schema.id not in self.settings.id:
+            return finder.require(self.settings.id[0])
+        used = ColumnFinder([column.name for column in (*self.schema.features, self.schema.target) if column])
+        spare = (name for name in table.columns if has_id_name(name) and not used.has(name))
+        return (self.schema.id and finder.find(self.schema.id)) or next(spare, None)
 
 
 class PartReader:
@@ -74,6 +88,12 @@ class PartReader:
         target = self._target.name if self._target else ""
         unlabelled = unlabelled_notice(target, self._unlabelled, self.table.line_word)
         return [*self.table.notices, *self._findings.notices(), *unlabelled]
+
+    @property
+    def unreadable(self) -> Counter[str]:
+        """By column, the cells that were not of its kind and so became gaps."""
+        rows = self._findings.rows
+        return Counter({name: rows("words", own) + rows("units", own) for name, own in self.names.items()})
 
     def read(self, part: Part, start: int = 0) -> Dataset:
         """`start` is the number of rows before this part."""

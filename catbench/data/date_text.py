@@ -31,9 +31,9 @@ _LAST_SHORT_YEAR = 68  # As in POSIX: 68 is 2068, and 69 is 1969.
 _ROUGHLY = r"^(?:[0-9]{1,4}[-/.] ?[0-9]{1,2}(?:$|[-/.])|(?i:.{0,11}(?:" + "|".join(_MONTH_NUMBERS) + ")).*[0-9]{2})"
 
 
-def read_dates(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Days since 1970 with the day first, and with the month first; NaN for no date. Times are taken as written."""
-    day_first, month_first = np.full((2, len(texts)), np.nan)
+def read_dates(texts: pl.Series) -> np.ndarray:
+    """Two rows of days since 1970: day first, and month first. NaN for no date. Times are taken as written."""
+    day_first, month_first = both = np.full((2, len(texts)), np.nan)
     left = texts.str.contains(_ROUGHLY).arg_true().to_numpy()
     for form, swaps in _FORMS.items():
         if not len(left):
@@ -44,7 +44,7 @@ def read_dates(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
             parts, found, left = parts.filter(fits), left[fits], left[~fits]
             day_first[found] = _days(parts, "day", "month")
             month_first[found] = _days(parts, "month", "day") if swaps else day_first[found]
-    return day_first, month_first
+    return both
 
 
 def date_part(days: np.ndarray, part: str) -> np.ndarray:

@@ -37,6 +37,9 @@ class Findings:
         for findings in self._found.values():
             findings.pop(column, None)
 
+    def rows(self, topic: str, column: str) -> int:
+        return found.rows if (found := self._found.get(topic, {}).get(column)) else 0
+
     def notices(self) -> list[str]:
         return [
             sentence.format(listed((_described(*item) for item in self._found[topic].items()), _SHOWN))

@@ -18,7 +18,7 @@ from catbench.errors import CatbenchError
 from catbench.text import listed
 
 MAX_COLUMNS = 20_000
-_JUDGED_ROWS = 200
+_JUDGED_ROWS = 100
 _LONGEST_TITLE = 30
 _NUMBER = re.compile(r"[-+(]?[$€£]?[\d.,' ]*\d(?:[eE][-+]?\d+)?[%)]?")
 

@@ -15,7 +15,7 @@ _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|(?:USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|CNY|SEK|NOK
 _AMOUNT = (
     rf"^(?P<open>\()?(?P<sign>[-+])?(?P<currency>{_CURRENCY})? ?(?P<late_sign>-)?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<power>[eE][-+]?[0-9]+)?"
-    r"(?P<gap> )?(?P<unit>[\p{L}\p{Sc}%‰°℃℉][\p{L}/°²³.]{0,11}[23]?|sq\.? ?(?:ft|m)\.?)?(?P<close>\))?$"
+    r"(?P<gap> )?(?P<unit>[\p{L}\p{Sc}%‰°℃℉][\p{L}/°²³.]*[23]?|sq\.? ?(?:ft|m)\.?)?(?P<close>\))?$"
 )
 _PLAIN_FORMS = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {
     "．": ".",

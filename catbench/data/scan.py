@@ -13,6 +13,8 @@ from catbench.data.vocabulary import Vocabulary
 
 # A column skips the vocabulary if this many rows show plain numbers, at least a quarter of them distinct.
 TRIAL_ROWS = 4000
+# Sharing a vocabulary saves calls. Past this size it costs more to sort one column's ids for another's levels.
+_LARGEST_SHARED = 300_000
 _SURELY_A_POINT = r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\."
 
 
@@ -55,7 +57,8 @@ class Scan:
         # Keeps the vocabulary's categories alive, and makes the empty cell the first.
         self._anchor = pl.Series([""]).cast(pl.Categorical(pl.Categories.random()))
         self._last_code = 0
-        self._pieces: dict[str, list[np.ndarray]] = {name: [] for name in names}
+        # These grow in place and go back to the system at once; a list of arrays would do neither.
+        self._held = {name: bytearray() for name in names}
         self._measured: dict[str, bool] = {}  # Whether each has fractions.
         lines: list[np.ndarray] = []
         hashes: list[np.ndarray] = []
@@ -83,24 +86,20 @@ class Scan:
         return Vocabulary(codes.cat.to(self._anchor.dtype).cast(pl.String))
 
     def take(self, name: str) -> Cells | Measured:
-        values = np.concatenate(self._pieces.pop(name))
+        values = np.frombuffer(self._held.pop(name), np.float64 if name in self._measured else np.uint32)
         if name in self._measured:
             return Measured(values)
-        if len(self.vocabulary) > 20 * len(values):
-            entries, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+        entries, counts, codes = _distinct(values, len(self.vocabulary))
+        if len(self.vocabulary) <= _LARGEST_SHARED:
             return Cells(self.vocabulary, entries, counts, codes)
-        counts = np.bincount(values)
-        entries = np.flatnonzero(counts)
-        place = np.zeros(len(counts), np.min_scalar_type(len(entries)))
-        place[entries] = np.arange(len(entries))
-        return Cells(self.vocabulary, entries, counts[entries], place.take(values))
+        return Cells(Vocabulary(self.vocabulary.texts.gather(entries)), np.arange(len(entries)), counts, codes)
 
     def _add_texts(self, cells: pl.DataFrame, names: list[str]) -> None:
         if names:
             codes = select(cells, names).select(pl.all().cast(self._anchor.dtype).to_physical().fill_null(0))
             for name, column in zip(names, codes, strict=True):
                 values = column.to_numpy()
-                self._pieces[name].append(values)
+                self._held[name] += values.data
                 self._last_code = max(self._last_code, int(values.max()))
 
     def _add_numbers(self, cells: pl.DataFrame) -> list[str]:
@@ -116,10 +115,22 @@ class Scan:
             if words or (not self._measured[name] and text.str.contains(DIGIT_LABEL).any()):
                 spoiled.append(name)
                 del self._measured[name]
-                self._pieces[name] = []
+                self._held[name] = bytearray()
             else:
-                self._pieces[name].append(values)
+                self._held[name] += values.data
         return spoiled
+
+
+def _distinct(values: np.ndarray, possible: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct values, their counts, and each row's place among them."""
+    if possible > 20 * len(values):
+        entries, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+        return entries, counts, codes
+    counts = np.bincount(values)
+    entries = np.flatnonzero(counts)
+    place = np.zeros(len(counts), np.min_scalar_type(len(entries)))
+    place[entries] = np.arange(len(entries))
+    return entries, counts[entries], place.take(values)
 
 
 def _plainly_measured(cells: pl.DataFrame) -> dict[str, bool]:

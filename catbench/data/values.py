@@ -130,7 +130,7 @@ def in_unit(cells: Cells, unit: str) -> np.ndarray:
     places = cells.of(amounts.unit)
     present = {amounts.units[place]: place for place in np.flatnonzero(np.bincount(places)).tolist()}
     accepted = [unit] if unit in _SCALES else [unit, ""]
-    if not unit and len(currencies := [name for name in present if is_currency(name)]) == 1:
+    if not unit and len(currencies := [name for name in present if name and is_currency(name)]) == 1:
         accepted += currencies
     alike = np.zeros(len(amounts.units), bool)
     alike[[present[name] for name in accepted if name in present]] = True

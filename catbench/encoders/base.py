@@ -86,4 +86,5 @@ class Method:
     summary: str
     fit: Callable[..., Code]  # Takes a Category, then the method's parameters as keywords with defaults.
     needs_target: bool = False
+    looks_across: bool = False  # Learns from the numbers and the other categories too.
     dense: bool = False  # Indicators are held dense.

@@ -23,6 +23,7 @@ METHODS = {
             "Levels in order of their effect on the target, written in binary.",
             sorted_bits.sorted_dense_binary,
             needs_target=True,
+            looks_across=True,
         ),
         Method("binary", "Sorted levels 1..n in binary; all zeros means unseen.", bits.binary),
         Method("numeric", "The level's place in sorted order.", numbers.numeric),

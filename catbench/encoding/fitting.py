@@ -11,7 +11,8 @@ from catbench.data.dataset import Dataset
 from catbench.data.load import Survey, survey
 from catbench.data.schema import Schema
 from catbench.data.table import Part, Table
-from catbench.encoders.registry import resolve_method
+from catbench.encoders.base import Method
+from catbench.encoders.registry import AUTO, resolve_method
 from catbench.encoding.replay import Replay
 from catbench.errors import CatbenchError
 from catbench.features import FeaturePlan, Features, FittedFeatures, fit_features
@@ -29,9 +30,7 @@ class Batch:
 
 
 def learns_from_target(method: str, settings: Settings) -> bool:
-    methods = [method, *(rule.method for rule in settings.columns.values() if rule.method)]
-    steps = [step for text in methods for step in resolve_method(text, settings.parameters)]
-    return bool(settings.min_correlation) or any(step.method.needs_target for step in steps)
+    return _needs_numbers(method, settings) or any(used.needs_target for used in _methods_used(method, settings))
 
 
 def fit_table(
@@ -39,9 +38,8 @@ def fit_table(
 ) -> FittedFeatures:
     """Covers every row. One without a target is encoded like a new row."""
     learns = learns_from_target(method, settings) and settings.target is not None
-    found = survey(
-        table, settings, twins=learns, numbers=numbers or for_models or learns, parts=replay.record if replay else None
-    )
+    numbers = numbers or for_models or _needs_numbers(method, settings)
+    found = survey(table, settings, twins=learns, numbers=numbers, parts=replay.record if replay else None)
     if not learns:
         return fit_method(found.rows, method, settings, log_target=False)
     rows = found.labelled()
@@ -89,6 +87,17 @@ class NewRows:
 
 def fit_method(rows: Dataset, method: str, settings: Settings, log_target: bool) -> FittedFeatures:
     return fit_features(rows, FeaturePlan.of(method, settings), log_target, (settings.seed,))
+
+
+def _methods_used(method: str, settings: Settings) -> list[Method]:
+    texts = [method, *(rule.method for rule in settings.columns.values() if rule.method)]
+    return [step.method for text in texts if text != AUTO for step in resolve_method(text, settings.parameters)]
+
+
+def _needs_numbers(method: str, settings: Settings) -> bool:
+    """Whether the numbers bear on the encoding, and are not just copied."""
+    looks_across = any(used.looks_across for used in _methods_used(method, settings))
+    return looks_across or method == AUTO or bool(settings.min_correlation)
 
 
 def _logs_target(rows: Dataset, settings: Settings, for_models: bool) -> bool:
