@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from catbench.encoding.run import encode as encode
     from catbench.errors import CatbenchError as CatbenchError
     from catbench.inspection.run import inspect as inspect
+    from catbench.prediction.evaluation import evaluate as evaluate
+    from catbench.prediction.run import predict as predict
+    from catbench.prediction.submission import submit_format as submit_format
     from catbench.reporting import write_report as write_report
     from catbench.results import Result as Result
     from catbench.settings import Settings as Settings
@@ -18,12 +21,17 @@ if TYPE_CHECKING:
     from catbench.trained import Model as Model
     from catbench.trained import load as load
     from catbench.training import train as train
+    from catbench.tuning.tuner import tune as tune
 
 # Loaded on first use, so that `catbench --help` imports no numeric library.
 _HOMES = {
+    "submit_format": "catbench.prediction.submission",
+    "evaluate": "catbench.prediction.evaluation",
+    "predict": "catbench.prediction.run",
     "load": "catbench.trained",
     "Model": "catbench.trained",
     "train": "catbench.training",
+    "tune": "catbench.tuning.tuner",
     "Result": "catbench.results",
     "compare": "catbench.comparison",
     "CatbenchError": "catbench.errors",

@@ -1,5 +1,6 @@
 """Fit and predict. Every command takes this one path from rows to predictions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
@@ -11,7 +12,7 @@ from catbench.data.dataset import Dataset
 from catbench.errors import KnownLimitError
 from catbench.features import FeaturePlan, Features, fit_features, response_of
 from catbench.matrix import Matrix
-from catbench.models.base import Knobs, Shape
+from catbench.models.base import Knobs, Path, Shape
 from catbench.models.conditioning import Conditioner, fit_conditioner
 from catbench.models.registry import Candidate, main_estimator
 from catbench.objective import Objective
@@ -91,6 +92,7 @@ class Live:
     estimator: Any
     classifies: bool
     x: Any
+    y: np.ndarray
 
     def predict(self, x: Any) -> np.ndarray:
         return self.estimator.predict_proba(x) if self.classifies else self.estimator.predict(x)
@@ -103,6 +105,12 @@ class Learner(Struct, frozen=True):
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         return self.output.apply(self.predictor.predict(inputs.in_form(self.form)))
+
+    def along(self, path: Path, inputs: Inputs) -> Iterator[tuple[float, np.ndarray]]:
+        """Predictions for each value on the path."""
+        if isinstance(live := self.predictor, Live):
+            for value, raw in path.follow(live.estimator, live.x, live.y, inputs.in_form(self.form)):
+                yield value, self.output.apply(raw)
 
 
 class Pipeline(Struct, frozen=True):
@@ -165,7 +173,7 @@ class Encoded:
             notes.append(f"takes {levels} levels natively, so the rarest were pooled")
         smoothing = max(recipe.smoothing, ours * 0.5 / len(y))
         output = output if output.prior is None else Output(prior=output.prior, smoothing=smoothing)
-        learner = Learner(form, Live(recipe.estimator, bool(classes), x), output)
+        learner = Learner(form, Live(recipe.estimator, bool(classes), x, y), output)
         return Fitted(learner, type(main_estimator(recipe.estimator)).__name__, knobs, notes)
 
     def _target(self, standardise: bool) -> tuple[np.ndarray, Output]:

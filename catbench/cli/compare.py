@@ -8,7 +8,7 @@ from catbench.errors import CatbenchError
 from catbench.settings import Settings
 
 
-@with_settings(*EXPERIMENT, *GATES, "methods", "models")
+@with_settings(*EXPERIMENT, *GATES, "methods", "models", "margin", "race")
 def command(
     settings: Settings,
     data: Data = None,

@@ -15,6 +15,7 @@ Data = Annotated[
 ]
 Oof = Annotated[Path | None, typer.Option(metavar="FILE", help="Write out-of-fold predictions for every row.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .catbench file from train or ensemble.")]
+NewData = Annotated[str, typer.Argument(metavar="DATA", help="CSV or Parquet file, or - for stdin.")]
 AllowImport = Annotated[
     list[str] | None, typer.Option(metavar="PACKAGES", help="Packages that the saved file may import.")
 ]
@@ -50,7 +51,9 @@ _PANELS = {
         "params": _flag(str, "'default' (ours), 'library' (each library's own) or a file from tune.", metavar="SET"),
         "metric": _flag(MetricName, "Default: rmsle; rmse if the target has negatives; logloss for classes."),
         "log_target": _flag(bool, "Fit on ln(1 + y). Default: on for rmsle.", "--log-target/--no-log-target"),
-        "trials": _flag(int, "Settings to try per encoding and model. Default: 30.", metavar="N"),
+        "trials": _flag(
+            int, "Settings to try per encoding and model. Default: 20, or all that the time budget allows.", metavar="N"
+        ),
         "time_budget": _flag(float, "Time for the whole command.", metavar="SECONDS"),
         "nested": _flag(bool, "Search anew inside each of the --repeats splits.", "--nested"),
         "strategy": _flag(Strategy, "How members are weighted."),
@@ -106,7 +109,9 @@ _CONFIG = Annotated[
 
 
 def with_settings(
-    *names: str, merge: Callable[[dict[str, Any], Path | None, dict[str, Any]], Settings] | None = None
+    *names: str,
+    merge: Callable[[dict[str, Any], Path | None, dict[str, Any]], Settings] | None = None,
+    configurable: bool = True,
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command the named flags and --config. They reach it merged, as its `settings` parameter.
 
@@ -116,15 +121,15 @@ def with_settings(
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
-        def run(config: Path | None, **given: Any) -> None:
+        def run(config: Path | None = None, **given: Any) -> None:
             from catbench.config import DEFAULT_CONFIG, make_settings
 
             options = {name: given.pop(name) for name in names} | {"data": given.get("data")}
-            config = config or (DEFAULT_CONFIG if DEFAULT_CONFIG.is_file() else None)
+            config = config or (DEFAULT_CONFIG if configurable and DEFAULT_CONFIG.is_file() else None)
             command(settings=merge(options, config, given) if merge else make_settings(options, config), **given)
 
         parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
-        annotations = {"config": _CONFIG} | {
+        annotations = ({"config": _CONFIG} if configurable else {}) | {
             name: _annotation(name, panel) for panel, flags in _PANELS.items() for name in flags if name in names
         }
         parameters += [

@@ -81,7 +81,15 @@ class RecordCache:
         parts = [part for method in (job.plan.method, *self._column_methods) for part in split_specs(method, "+")]
         names = [candidate.name, *(parse_spec(part).name for part in parts)]
         imported = [self._imported_version(name) for name in names if ":" in name]
-        settings = (job.plan, job.split.fingerprint, job.objective, candidate.name, candidate.preset, candidate.params)
+        settings = (
+            job.plan,
+            job.split.fingerprint,
+            job.objective,
+            job.trace,
+            candidate.name,
+            candidate.preset,
+            candidate.params,
+        )
         return hashlib.sha256(repr((settings, imported)).encode()).hexdigest()[:32].encode()
 
 

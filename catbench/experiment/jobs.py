@@ -32,6 +32,7 @@ class Job:
     keep_predictions: bool = False
     keep_pipeline: bool = False
     reuse: bool = False  # Later jobs will want the same encoded split.
+    trace: bool = False  # Also score every value on the model's path.
     deadline: float | None = None  # A time.time() at which the job is given up.
     # Makes the job's own rows, in place of the runner's. Such jobs are not cached.
     make_rows: Callable[[], Dataset] | None = None
@@ -63,10 +64,15 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     params: dict[str, Any] = {}
     notes: list[str] = []
     choices: list[ColumnChoice] = []
+    path: list[tuple[int | float, float]] = []  # Each value with its score.
     cached: bool = False
     predictions: Any = None
     pipeline: Any = None
     examined: Any = None
+
+    @property
+    def seconds(self) -> float:
+        return self.encode_seconds + self.fit_seconds + self.predict_seconds
 
 
 def unfinished(job: Job, candidate: Candidate, status: Literal["skipped", "failed", "late"], reason: str) -> Record:
@@ -131,10 +137,10 @@ def _prepare(dataset: Dataset, job: Job, choosing_for: Candidate | None = None) 
     training, held_out = dataset.take(job.split.train), dataset.take(job.split.test)
     plan, choices = job.plan, list[ColumnChoice]()
     if choosing_for:
-        from catbench.experiment.auto import choose_methods
+        from catbench.experiment.auto import choose_methods, with_choices
 
         choices = choose_methods(training, plan, choosing_for, job.objective, job.split.index)
-        plan = replace(plan, per_column={choice.column: choice.method for choice in choices})
+        plan = with_choices(plan, choices)
     encoded = Encoded(training, plan, job.objective, (job.split.index,))
     # No fitted value can depend on held-out targets, because they are not there to be read.
     inputs = Inputs(encoded.features.transform(replace(held_out, target=None)))
@@ -169,6 +175,9 @@ def _scored(job: Job, candidate: Candidate, prepared: _Prepared) -> Record:
             return unfinished(job, candidate, "failed", "gave predictions that are not finite numbers")
         record.clipped = int(np.count_nonzero(predictions < 0)) if job.objective.metric_name == "rmsle" else 0
         record.predictions = predictions if job.keep_predictions else None
+    if job.trace and (path := candidate.model.path):
+        steps = fitted.learner.along(path, prepared.held_out_inputs)
+        record.path = [(value, job.objective.metric.score(prepared.held_out.y, step)) for value, step in steps]
     if job.examine:
         record.examined = job.examine(pipeline, prepared.held_out, job.objective)
     if job.keep_pipeline:

@@ -1,6 +1,6 @@
 """How a model is defined. Libraries are imported inside the functions that build estimators."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,6 +55,13 @@ class Range:
 
 
 @dataclass(frozen=True)
+class Path:
+    knob: str
+    # Takes a fitted estimator, its training x and y, and held-out x. Yields each value with its raw predictions.
+    follow: Callable[..., Iterator[tuple[float, Any]]]
+
+
+@dataclass(frozen=True)
 class Model:
     name: str
     modules: tuple[str, ...]  # Imported before the clock starts.
@@ -62,6 +69,7 @@ class Model:
     knobs: Callable[[Shape], Knobs]  # Our settings for data of this shape.
     build: Callable[[Shape, Knobs], Recipe]
     space: dict[str, Range] = field(default_factory=dict)
+    path: Path | None = None
     native_levels: int = 0  # The most levels that its own categorical splits take; 0 if it has none.
     library_is_native: bool = True  # False if only our choice of class has such splits.
     further_parameters: tuple[str, ...] = ()  # Accepted by the library, though get_params leaves them out.

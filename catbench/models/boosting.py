@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between, feature_share
+from catbench.models.paths import ROUNDS
 
 _ANY_NUMBER = 2**24  # Codes are held as float32, which counts exactly this far.
 _SMALL_ROWS = 2_000
@@ -140,14 +141,15 @@ def _lightgbm_knobs(shape: Shape) -> Knobs:
     }
 
 
-_ROUNDS = {"n_estimators": Range(30, 800), "learning_rate": Range(0.015, 0.3)}
+_RATE = {"learning_rate": Range(0.025, 0.2)}
 GBR = Model(
     "gbr",
     ("sklearn.ensemble",),
     _classic,
     _gbr_knobs,
     _gbr,
-    _ROUNDS | {"max_depth": Range(2, 10), "max_features": Range(0.05, 1.0), "min_samples_leaf": Range(1, 50)},
+    _RATE | {"max_depth": Range(2, 10), "max_features": Range(0.05, 1.0), "min_samples_leaf": Range(1, 50)},
+    path=ROUNDS,
     native_levels=255,
     library_is_native=False,
 )
@@ -157,13 +159,14 @@ XGBOOST = Model(
     _xgboost,
     _xgboost_knobs,
     lambda shape, knobs: _xgboost(shape, **knobs),
-    _ROUNDS
+    _RATE
     | {
         "max_depth": Range(2, 10),
         "colsample_bytree": Range(0.1, 1.0),
         "min_child_weight": Range(0.5, 30.0),
         "subsample": Range(0.5, 1.0, log=False),
     },
+    path=ROUNDS,
     native_levels=_ANY_NUMBER,
 )
 LIGHTGBM = Model(
@@ -172,13 +175,14 @@ LIGHTGBM = Model(
     _lightgbm,
     _lightgbm_knobs,
     lambda shape, knobs: _lightgbm(shape, **knobs),
-    _ROUNDS
+    _RATE
     | {
         "num_leaves": Range(3, 127),
         "colsample_bytree": Range(0.1, 1.0),
         "min_child_samples": Range(2, 100),
         "reg_lambda": Range(0.1, 100.0),
     },
+    path=ROUNDS,
     native_levels=_ANY_NUMBER,
     further_parameters=(
         "extra_trees",

@@ -3,6 +3,7 @@
 from typing import Any
 
 from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between
+from catbench.models.paths import ENET_PENALTIES, RIDGE_PENALTIES
 
 
 def ridge_estimator(shape: Shape, alpha: float, sparse: bool) -> Any:
@@ -67,7 +68,13 @@ def _enet(shape: Shape, knobs: Knobs) -> Recipe:
 
 
 _MODULES = ("sklearn.linear_model",)
-RIDGE = Model("ridge", _MODULES, _ridge_library, _ridge_knobs, _ridge, {"alpha": Range(0.01, 1000.0)})
+RIDGE = Model("ridge", _MODULES, _ridge_library, _ridge_knobs, _ridge, {"alpha": Range(0.03, 1000.0)}, RIDGE_PENALTIES)
 ENET = Model(
-    "enet", _MODULES, _enet_library, _enet_knobs, _enet, {"alpha": Range(1e-6, 0.3), "l1_ratio": Range(0.02, 1.0)}
+    "enet",
+    _MODULES,
+    _enet_library,
+    _enet_knobs,
+    _enet,
+    {"alpha": Range(3e-5, 0.3), "l1_ratio": Range(0.02, 1.0)},
+    ENET_PENALTIES,
 )

@@ -75,7 +75,9 @@ def _rivals(result: Result, best: Cell) -> list[Sentence]:
     text = f"Cannot be told from it: {listed((cell.name for cell in tied), 5)}."
     if equivalent := sum(cell.verdict == "equivalent" for cell in tied):
         text += f" Shown to be within {result.settings.get('margin', 0.02) * 100:g}% of it: {equivalent}."
-    if result.detectable is not None:
+    if result.detectable is not None and result.detectable > 0.5:
+        text += " So few splits or rows can show only very large differences."
+    elif result.detectable is not None:
         size = f"{result.detectable:.{0 if result.detectable >= 0.1 else 1}%}"
         text += f" These splits could have shown a difference of about {size}."
     narrowest = min([best, *tied], key=lambda cell: cell.columns or 0)

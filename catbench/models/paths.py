@@ -1,0 +1,62 @@
+"""Predictions for many values of one knob, for little more than the cost of one fit. `tune` uses them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from catbench.models.base import Path
+
+_STEPS = 14
+
+
+def _ridge_penalties(estimator: Any, x: Any, y: np.ndarray, held_out: Any) -> Iterator[tuple[float, np.ndarray]]:
+    from sklearn.base import clone
+
+    alphas = _rounded(np.geomspace(1000, 0.03, _STEPS))
+    if hasattr(estimator, "predict_proba"):
+        return _warm_started(estimator, x, y, held_out, alphas, lambda alpha: {"C": 1 / alpha})
+    # One copy of the target per penalty lets them all share the Gram matrix.
+    together = clone(estimator).set_params(alpha=np.array(alphas)).fit(x, np.tile(y[:, None], _STEPS))
+    return zip(alphas, together.predict(held_out).T, strict=True)
+
+
+def _enet_penalties(estimator: Any, x: Any, y: np.ndarray, held_out: Any) -> Iterator[tuple[float, np.ndarray]]:
+    alphas = _rounded(np.geomspace(0.3, 3e-5, _STEPS))
+    if hasattr(estimator, "predict_proba"):
+        return _warm_started(estimator, x, y, held_out, alphas, lambda alpha: {"C": 1 / (alpha * len(y))})
+    return _warm_started(estimator, x, y, held_out, alphas, lambda alpha: {"alpha": alpha})
+
+
+def _warm_started(
+    estimator: Any, x: Any, y: np.ndarray, held_out: Any, alphas: list[float], params: Any
+) -> Iterator[tuple[float, np.ndarray]]:
+    from sklearn.base import clone
+
+    model = clone(estimator).set_params(warm_start=True)
+    for alpha in alphas:
+        yield alpha, _predict(model.set_params(**params(alpha)).fit(x, y))(held_out)
+
+
+def _rounds(estimator: Any, x: Any, y: np.ndarray, held_out: Any) -> Iterator[tuple[float, np.ndarray]]:
+    total = getattr(estimator, "n_estimators", None) or estimator.max_iter
+    wanted = sorted({round(rounds) for rounds in np.geomspace(max(total / 12, 1), total, 8)})
+    if hasattr(estimator, "staged_predict"):
+        stages = getattr(estimator, "staged_predict_proba", estimator.staged_predict)(held_out)
+        return ((rounds, stage) for rounds, stage in enumerate(stages, start=1) if rounds in wanted)
+    if hasattr(estimator, "booster_"):
+        return ((rounds, _predict(estimator)(held_out, num_iteration=rounds)) for rounds in wanted)
+    return ((rounds, _predict(estimator)(held_out, iteration_range=(0, rounds))) for rounds in wanted)
+
+
+def _predict(estimator: Any) -> Any:
+    return getattr(estimator, "predict_proba", estimator.predict)
+
+
+def _rounded(values: np.ndarray) -> list[float]:
+    return [float(f"{value:.2g}") for value in values]
+
+
+RIDGE_PENALTIES = Path("alpha", _ridge_penalties)
+ENET_PENALTIES = Path("alpha", _enet_penalties)
+ROUNDS = Path("n_estimators", _rounds)
