@@ -41,7 +41,7 @@ class ColumnChoice(Struct, kw_only=True):
     column: str
     levels: int
     method: str
-    # How much more the model gains from the column under its best encoding than its worst, as a share of the loss.
+    # The share of the loss under arbitrary codes (`numeric`) that the column's levels still explain.
     matters: float | None = None
 
 
@@ -152,7 +152,7 @@ class Check(Struct, kw_only=True):
 class Shift(Struct, kw_only=True):
     """Something that differs between a model's training rows and new rows."""
 
-    what: Literal["kind", "missing", "unseen", "duplicates", "training rows", "target"]
+    what: Literal["kind", "missing", "unseen", "duplicates", "training rows", "target", "range"]
     column: str | None
     before: float | str | None
     now: float | str | None

@@ -53,17 +53,36 @@ def shrunk_means(category: Category, smoothing: float | None = None) -> tuple[np
 
 
 def estimated_smoothing(counts: np.ndarray, totals: np.ndarray, deviation: np.ndarray) -> float:
-    """Variance within levels over variance between them (one-way ANOVA): the rows it takes to outweigh the prior."""
+    """Variance within levels over variance between them: the rows it takes to outweigh the prior."""
     rows, levels = len(deviation), len(counts)
     if levels < 2 or rows == levels:
         return np.inf
-    explained = float((totals**2 / counts).sum())
-    between = explained / (levels - 1)
-    within = max(float(deviation @ deviation) - explained, 0.0) / (rows - levels)
-    chance = np.sqrt(2 / (levels - 1) + 2 / (rows - levels))
+    between, within, chance = _mean_squares(counts, totals, deviation)
     if levels > _MANY_LEVELS and between <= within * np.exp(_EVIDENCE * chance):
         return np.inf
     if between <= within:
         return _SMOOTHING_RANGE[1]
     typical_count = (rows - float(counts @ counts) / rows) / (levels - 1)
     return float(np.clip(within * typical_count / (between - within), *_SMOOTHING_RANGE))
+
+
+def explained_share(codes: np.ndarray, values: np.ndarray, evidence: float = 2.0) -> float:
+    """The share of the variance of rows × outputs that lies between levels, less what chance would put there."""
+    counts = np.bincount(codes)
+    seen = np.flatnonzero(counts)
+    if not 1 < len(seen) < len(codes):
+        return 0.0
+    deviations = (values - values.mean(axis=0)).T
+    parts = [_mean_squares(counts[seen], np.bincount(codes, deviation)[seen], deviation) for deviation in deviations]
+    between, within, chance = np.mean(parts, axis=0)
+    if between <= within * np.exp(evidence * chance):
+        return 0.0
+    return float(1 - within / deviations.var(axis=1, ddof=1).mean())
+
+
+def _mean_squares(counts: np.ndarray, totals: np.ndarray, deviation: np.ndarray) -> tuple[float, float, float]:
+    """One-way ANOVA: between levels, within them, and the standard error of their ratio's logarithm."""
+    rows, levels = len(deviation), len(counts)
+    explained = float((totals**2 / counts).sum())
+    within = max(float(deviation @ deviation) - explained, 0.0) / (rows - levels)
+    return explained / (levels - 1), within, (2 / (levels - 1) + 2 / (rows - levels)) ** 0.5

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from catbench.analysis.leaks import leak_notices
 from catbench.data.dataset import Dataset
 from catbench.encoders.registry import ALL_METHODS, AUTO, resolve_method
 from catbench.errors import CatbenchError, unknown_name
@@ -17,6 +18,7 @@ from catbench.experiment.jobs import Job
 from catbench.experiment.runner import Progress, no_progress
 from catbench.experiment.splits import Split, split_kind
 from catbench.features import FeaturePlan
+from catbench.imports import refuse_imports
 from catbench.models.base import Shape
 from catbench.models.registry import GROUPS, MODELS, Candidate, Preset, resolve_model
 from catbench.objective import Objective, choose_objective
@@ -53,7 +55,7 @@ class Study:
 
     def methods(self, names: Sequence[str] | None, default: Sequence[str] = DEFAULT_METHODS) -> list[str]:
         if names is None:
-            names = self.tuned.methods if self.tuned else default
+            names = refuse_imports(self.tuned.methods, self.settings.params, "--methods") if self.tuned else default
         labels = [
             label for name in names for label in (ALL_METHODS if name.lower() == "all" else [_method_label(name)])
         ]
@@ -67,7 +69,7 @@ class Study:
 
     def models(self, names: Sequence[str] | None, default: Sequence[str] = ("all",)) -> list[Candidate]:
         if names is None:
-            names = self.tuned.models if self.tuned else default
+            names = refuse_imports(self.tuned.models, self.settings.params, "--models") if self.tuned else default
         specs = [
             parse_spec(text, self.settings.parameters) for name in names for text in GROUPS.get(name.lower(), [name])
         ]
@@ -130,13 +132,14 @@ def open_study(data: Any, settings: Settings, watcher: Watcher | None = None) ->
     watcher = watcher or Watcher()
     source = None if isinstance(data, Dataset) else settings.data if data is None else data
     dataset = data if isinstance(data, Dataset) else load_dataset(source, settings)
+    leaks = leak_notices(dataset)
     if settings.split_duplicates:
         dataset = replace(dataset, twins=None)
     _check_parameter_tables(settings)
     study = Study(dataset, settings, choose_objective(dataset, settings), watcher, source=source)
     if settings.params not in ("default", "library"):
         study.tuned = read_parameters(settings.params, dataset)
-    for message in dataset.notices:
+    for message in [*dataset.notices, *leaks]:
         study.notice(message)
     return study
 

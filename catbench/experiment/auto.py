@@ -1,0 +1,163 @@
+"""`auto`: choose each column's method for one model, from training rows alone.
+
+Columns fall into tiers. Each family of models has a sound first choice per tier, and a few changes worth trying.
+A change is kept only if the model does better with it on rows held out from the training rows.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from catbench.data.dataset import Dataset
+from catbench.encoders.registry import AUTO
+from catbench.encoders.target import estimated_smoothing, explained_share
+from catbench.experiment.inner_trial import InnerTrial
+from catbench.experiment.width_cap import Methods, WidthCap
+from catbench.features import FeaturePlan, response_of
+from catbench.models.registry import Candidate
+from catbench.objective import Objective
+from catbench.results import ColumnChoice
+
+# Thin columns have few rows per level. Silent ones have many levels, and alone show no effect beyond chance.
+Tier = Literal["pair", "few", "many", "thin", "silent"]
+
+_FEW_LEVELS = 16
+_THIN_ROWS = 10
+_MOST_WORDS = 100
+_WORD_COLUMNS = 2  # More columns of text than this share the words that these would get.
+_MEASURED_SPLITS = 5
+
+
+@dataclass(frozen=True)
+class _Family:
+    first: dict[Tier, str]
+    changes: list[dict[Tier, str]]
+    narrower: tuple[str, ...]  # What a column falls back on under a cap on width, best first.
+
+
+def _tiers(method: str, *tiers: Tier) -> dict[Tier, str]:
+    return dict.fromkeys(tiers, method)
+
+
+_WIDE: tuple[Tier, ...] = ("many", "thin")
+_HEARD: tuple[Tier, ...] = ("pair", "few", *_WIDE)
+
+# These add up one weight per column, so they want a column per level.
+_ADDING = _Family(
+    _tiers("ohe", "pair", "few") | _tiers("ohe+target", *_WIDE) | _tiers("drop", "silent"),
+    [
+        _tiers("ohe+target", "silent"),
+        _tiers("target", "thin"),
+        _tiers("target", *_HEARD),
+        _tiers("drop", "pair", "few"),
+    ],
+    ("dbe-sorted", "target", "numeric"),
+)
+# These cut one column at a time, so they want levels lined up by their effect.
+_SPLITTING = _Family(
+    _tiers("numeric", "pair") | _tiers("target+count", "few", *_WIDE) | _tiers("drop", "silent"),
+    [
+        _tiers("target+count", "silent"),
+        _tiers("ohe", "few") | _tiers("ohe+target+count", "many"),
+        _tiers("native+target+count", *_WIDE),
+        _tiers("dbe-sorted", "few", *_WIDE),
+    ],
+    ("target+count", "target", "dbe-sorted", "numeric"),
+)
+# Distances want levels with like effects to lie close, and weak columns to be small.
+_MEASURING = _Family(
+    _tiers("target", *_HEARD) | _tiers("drop", "silent"),
+    [_tiers("ohe", "silent"), _tiers("ohe", "pair", "few"), _tiers("ohe+target", *_WIDE)],
+    ("target", "dbe-sorted", "numeric"),
+)
+_FAMILIES = dict.fromkeys(("rf", "gbr", "xgboost", "lightgbm", "tree"), _SPLITTING) | {"knn": _MEASURING}
+
+
+@dataclass(frozen=True)
+class _Column:
+    name: str
+    place: int
+    levels: int
+    tier: Tier
+    is_text: bool
+    strength: float
+
+
+def choose_methods(
+    training: Dataset,
+    plan: FeaturePlan,
+    candidate: Candidate,
+    objective: Objective,
+    split_index: int,
+    native: bool = True,
+) -> list[ColumnChoice]:
+    """One choice for each column whose method is auto. Without `native`, the choices can be written to a file."""
+    columns = list(_columns(training, plan, objective))
+    if not columns:
+        return []
+    family = _FAMILIES.get(candidate.name, _ADDING)
+    weakest_first = [column.name for column in sorted(columns, key=lambda column: column.strength)]
+    cap = WidthCap(training, plan, objective, weakest_first, family.narrower)
+    trial = InnerTrial(training, plan, candidate, objective, split_index)
+
+    best = {column.name: family.first[column.tier] for column in columns}
+    for change in _changes(family, columns, native and bool(candidate.native_levels)):
+        if change and trial.prefers(cap.narrowed(best | change), cap.narrowed(best)):
+            best |= change
+    best = cap.narrowed(best)
+    matters = _matters(trial, columns) if split_index < _MEASURED_SPLITS else lambda column: None
+    return [ColumnChoice(column=c.name, levels=c.levels, method=best[c.name], matters=matters(c)) for c in columns]
+
+
+def with_choices(plan: FeaturePlan, choices: list[ColumnChoice]) -> FeaturePlan:
+    return replace(plan, per_column=plan.per_column | {choice.column: choice.method for choice in choices})
+
+
+def _columns(training: Dataset, plan: FeaturePlan, objective: Objective) -> Iterator[_Column]:
+    response = response_of(training, objective.log_target)
+    assert response is not None
+    deviations = response - response.mean(axis=0)
+    for place, column in enumerate(training.schema.categories):
+        if plan.method_for(column) != AUTO:
+            continue
+        codes = training.codes[:, place]
+        counts = np.bincount(codes)
+        seen = np.flatnonzero(counts)
+        tier: Tier = "pair" if len(seen) <= 2 else "few"
+        is_text = False
+        if len(seen) > _FEW_LEVELS:
+            weights = [estimated_smoothing(counts[seen], np.bincount(codes, d)[seen], d) for d in deviations.T]
+            tier = "silent" if np.isinf(weights).all() else "thin" if len(codes) < _THIN_ROWS * len(seen) else "many"
+            is_text = bool(
+                np.mean([" " in training.levels[place][code] for code in codes[:: len(codes) // 200 + 1]]) > 0.5
+            )
+        strength = 0.0 if plan.max_width is None else explained_share(codes, response, evidence=0)
+        yield _Column(column.name, place, len(seen), tier, is_text, strength)
+
+
+def _changes(family: _Family, columns: list[_Column], native: bool) -> Iterator[Methods]:
+    for change in family.changes:
+        if native or not any("native" in method for method in change.values()):
+            yield {column.name: change[column.tier] for column in columns if column.tier in change}
+    if texts := [column.name for column in columns if column.is_text]:
+        most = -(-_MOST_WORDS * _WORD_COLUMNS // len(texts))
+        yield dict.fromkeys(texts, "target+count+words" + (f"(most={most})" if most < _MOST_WORDS else ""))
+
+
+def _matters(trial: InnerTrial, columns: list[_Column]) -> Callable[[_Column], float | None]:
+    """Fit with arbitrary codes. What a column's levels still explain of the errors is for its encoding to win."""
+    found = trial.errors({column.name: "numeric" for column in columns})
+    if found is None:
+        return lambda column: None
+    errors = found
+
+    def matters(column: _Column) -> float:
+        codes = trial.held_out.codes[:, column.place]
+        # No encoding can help with a level that training lacks.
+        seen = np.isin(codes, trial.training.codes[:, column.place])
+        share = explained_share(codes[seen], errors[seen]) * float((errors[seen] ** 2).sum() / ((errors**2).sum() or 1))
+        return share if trial.training.schema.classes else 1 - (1 - share) ** 0.5
+
+    return matters
