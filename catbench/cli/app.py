@@ -59,6 +59,9 @@ def build_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Files and pipes get UTF-8 whatever the locale. A terminal gets what it can show.
+        sys.stdout.reconfigure(encoding=sys.stdout.encoding if sys.stdout.isatty() else "utf-8", errors="replace")
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:
         try:

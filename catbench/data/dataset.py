@@ -39,6 +39,6 @@ class Dataset:
         assert self.target is not None
         return self.target
 
-    def take(self, rows: np.ndarray) -> "Dataset":
+    def take(self, rows: np.ndarray | slice) -> "Dataset":
         arrays = {name: getattr(self, name) for name in _PER_ROW}
         return replace(self, **{name: array[rows] for name, array in arrays.items() if array is not None})
