@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import structs
 
+from catbench.analysis.gates import against_baseline, against_threshold
 from catbench.analysis.verdicts import encoding_differences, judge
 from catbench.config import make_settings
 from catbench.data.dataset import Dataset
@@ -12,10 +13,12 @@ from catbench.errors import CatbenchError
 from catbench.experiment.grid import Grid
 from catbench.experiment.runner import open_runner
 from catbench.experiment.splits import repeated_splits
-from catbench.experiment.study import Study, Watcher, open_study, overlap_of
+from catbench.experiment.study import Study, Watcher, describe_dataset, open_study, overlap_of
 from catbench.files import PathText
+from catbench.imports import refuse_imports
 from catbench.results import Result
 from catbench.settings import Settings, Table
+from catbench.storage.results import read_baseline
 from catbench.text import listed
 
 
@@ -39,16 +42,25 @@ def run_comparison(data: Table | None, settings: Settings, watcher: Watcher | No
         study = open_study(*_sample(settings), watcher)
     else:
         study = open_study(data, settings, watcher)
-    grid = Grid(
-        study, study.methods(settings.methods), study.models(settings.models), repeated_splits(study.dataset, settings)
-    )
+    baseline = _baseline(study)
+    # A gate should watch the cells that its baseline has, without their being named again.
+    methods, models = settings.methods, settings.models
+    if baseline:
+        methods = methods or refuse_imports(baseline.methods, str(settings.baseline), "--methods")
+        models = models or refuse_imports(baseline.models, str(settings.baseline), "--models")
+    grid = Grid(study, study.methods(methods), study.models(models), repeated_splits(study.dataset, settings))
+    if baseline:
+        _check_coverage(grid, baseline)
     _check_for_categories(study)
     with open_runner(study.dataset, settings) as runner:
         try:
             grid.run(runner)
         except KeyboardInterrupt:
             raise Interrupted(judged_result("compare", grid, interrupted=True)) from None
-    return judged_result("compare", grid)
+    result = judged_result("compare", grid)
+    result.checks = against_baseline(result, baseline, settings.tolerance) if baseline else []
+    result.checks += against_threshold(result, settings.threshold)
+    return result
 
 
 def judged_result(command: str, grid: Grid, interrupted: bool = False) -> Result:
@@ -58,6 +70,28 @@ def judged_result(command: str, grid: Grid, interrupted: bool = False) -> Result
     detectable = judge(cells, metric, overlap_of(splits), study.settings.margin)
     differences = encoding_differences(cells, metric, overlap_of(splits))
     return study.result(command, splits, cells, detectable=detectable, differences=differences, interrupted=interrupted)
+
+
+def _baseline(study: Study) -> Result | None:
+    if (path := study.settings.baseline) is None:
+        return None
+    baseline = read_baseline(path, describe_dataset(study.dataset).target, study.objective.metric_name)
+    if baseline.command not in ("compare", "train"):
+        raise CatbenchError(f"The baseline {path} comes from {baseline.command}. Save one with `catbench compare -o`.")
+    return baseline
+
+
+def _check_coverage(grid: Grid, baseline: Result) -> None:
+    scored = [cell for cell in baseline.cells if cell.status == "ok"]
+    models = [model.label for model in grid.models]
+    unchecked = [cell.name for cell in scored if cell.method not in grid.methods or cell.model not in models]
+    if len(unchecked) == len(scored):
+        raise CatbenchError(
+            f"This run has none of the baseline's pipelines ({listed(unchecked, 4)}), so the gate would check nothing. "
+            "Leave out --methods and --models to run them."
+        )
+    if unchecked:
+        grid.study.notice(f"In the baseline, but not in this run and so not checked: {listed(unchecked, 4)}.")
 
 
 def _sample(settings: Settings) -> tuple[Dataset, Settings]:

@@ -11,9 +11,9 @@ from catbench.errors import CatbenchError
 PathText = str | os.PathLike[str]
 
 
-def check_outputs(outputs: Iterable[PathText | None], inputs: Iterable[PathText | None] = ()) -> None:
+def check_outputs(outputs: Iterable[PathText | None], inputs: Iterable[object] = ()) -> None:
     """Refuse, before the long work starts, any output that could not be written at the end."""
-    sources = [Path(source) for source in inputs if source is not None and Path(source).is_file()]
+    sources = [Path(source) for source in inputs if isinstance(source, str | os.PathLike) and Path(source).is_file()]
     taken: set[Path] = set()
     for path in (Path(output) for output in outputs if output is not None and str(output) != "-"):
         if path.is_dir():

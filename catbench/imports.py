@@ -2,6 +2,8 @@
 
 import hashlib
 import inspect
+import re
+import shlex
 import sys
 from importlib import import_module, metadata
 from pathlib import Path
@@ -24,6 +26,16 @@ def estimator_class(path: str, action: str) -> type[Any]:
     if not inspect.isclass(found) or not all(hasattr(found, name) for name in needed):
         raise CatbenchError(f"{path} is not an estimator class with fit, {action} and get_params, so it was not used.")
     return found
+
+
+def refuse_imports(labels: list[str], source: str, flag: str) -> list[str]:
+    """For methods and models that a saved result names. Only the user may name one that is imported."""
+    if imported := [label for label in labels if re.search(r"(^|\+)[^(+]*:", label)]:
+        raise CatbenchError(
+            f"{source} names {imported[0]}, and using it imports code. "
+            f"If you trust it, name it yourself: {flag} {shlex.quote(','.join(labels))}"
+        )
+    return labels
 
 
 def check_parameters(spec: Spec, found: type[Any]) -> None:

@@ -38,3 +38,7 @@ def duration(seconds: float) -> str:
     if seconds >= 1:
         return f"{seconds:.{0 if seconds >= 10 else 1}f} s"
     return f"{seconds * 1000:.{0 if seconds >= 0.01 else 1}f} ms"
+
+
+def rounded(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from catbench.analysis.cells import make_cell
+from catbench.data.reader import is_path
 from catbench.errors import CatbenchError
 from catbench.experiment import importance
 from catbench.experiment.jobs import Job, Record
@@ -45,11 +46,11 @@ def train(
     **options: Any,
 ) -> Model:
     """Score one `method` and `model`, or the winner of `from_result`, and fit it on all rows."""
-    path = data if isinstance(data, PathText) else None
+    path = data if is_path(data) else None
     settings = training_settings(options | {"target": target, "data": path}, config, from_result)
     saved_result = path if is_result_name(path) else None if isinstance(from_result, Result) else from_result
     check_outputs([oof], [settings.data, settings.params, saved_result, config])
-    study = open_study(None if path else data, settings)
+    study = open_study(data if path is None else None, settings)
     model, held_out = fit_study(study, with_oof=oof is not None)
     if oof is not None:
         write_oof(study, *held_out, oof)

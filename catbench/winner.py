@@ -10,6 +10,7 @@ from msgspec import structs
 from catbench.config import make_settings
 from catbench.errors import CatbenchError
 from catbench.files import PathText
+from catbench.imports import refuse_imports
 from catbench.results import Cell, Result
 from catbench.settings import Settings
 from catbench.storage.results import read_result
@@ -54,7 +55,20 @@ def training_settings(
             raise CatbenchError("Tuned parameters are read from a file. Save the result, and pass its path as params.")
         inherited["params"] = name
     chosen = {key: value for key, value in given.items() if value is not None}
-    return make_settings(inherited | chosen | {"method": cell.method, "model": cell.model}, config)
+    merged = make_settings(inherited | chosen | {"method": cell.method, "model": cell.model}, config)
+    if not isinstance(source, Result):
+        own = {label.lower() for label, _ in _named(settings)}
+        for label, flag in _named(merged):
+            refuse_imports([] if label.lower() in own else [label], name, flag)
+    return merged
+
+
+def _named(settings: Settings) -> list[tuple[str, str]]:
+    """Every method and model in the settings, each with the way to name it."""
+    named = [(label, "--method") for label in (settings.method, *(settings.methods or ()))]
+    named += [(label, "--model") for label in (settings.model, *(settings.models or ()))]
+    named += [(rule.method, f"in the config, columns.{column}.method =") for column, rule in settings.columns.items()]
+    return [(label, flag) for label, flag in named if label]
 
 
 def _best_cell(result: Result, name: str, method: str | None, model: str | None) -> Cell:

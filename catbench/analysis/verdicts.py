@@ -6,10 +6,10 @@ import numpy as np
 
 from catbench.analysis.statistics import ALPHA, Estimate, corrected, holm
 from catbench.metrics import Metric
-from catbench.results import Cell, Difference
+from catbench.results import Blend, Cell, Difference
 
 
-def losses(cell: Cell, metric: Metric) -> np.ndarray:
+def losses(cell: Cell | Blend, metric: Metric) -> np.ndarray:
     return np.array([metric.loss(score) for score in cell.scores])
 
 

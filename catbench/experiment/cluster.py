@@ -1,19 +1,57 @@
 """Point joblib at a Dask cluster."""
 
 import logging
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 from catbench.data.dataset import Dataset
 from catbench.errors import CatbenchError
+from catbench.experiment import supervisor
 from catbench.versions import code_fingerprint, library_versions
 
 _PATIENCE_SECONDS = 5
+STALL_SECONDS = 20  # Long enough for a worker to be restarted.
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self.threads: int = sum(client.nthreads().values())
+
+    @contextmanager
+    def watch(self, parallel: Any) -> Iterator[None]:
+        """joblib would wait for ever for jobs that no worker is left to run, or that Dask has given up."""
+        finished = threading.Event()
+
+        def look() -> None:
+            last_busy = time.monotonic()
+            while not finished.wait(0.5):
+                last_busy = time.monotonic() if self._is_busy() else last_busy
+                parallel.timeout = 0 if time.monotonic() - last_busy > STALL_SECONDS else None
+
+        threading.Thread(target=look, daemon=True).start()
+        try:
+            yield
+        finally:
+            finished.set()
+
+    def cancel(self, run_id: str) -> None:
+        with suppress(Exception):  # The cluster may be gone.
+            self._client.run(supervisor.cancel, run_id, on_error="ignore", callback_timeout=_PATIENCE_SECONDS)
+
+    def _is_busy(self) -> bool:
+        try:
+            waiting = any(future.status == "pending" for future in list(self._client.futures.values()))
+            return waiting and bool(self._client.nthreads(callback_timeout=_PATIENCE_SECONDS))
+        except Exception:
+            return False
 
 
 @contextmanager
-def on_cluster(address: str, dataset: Dataset | None) -> Iterator[int]:
-    """Yield the number of jobs that the cluster runs at once."""
+def on_cluster(address: str, dataset: Dataset | None) -> Iterator[Cluster]:
     from joblib import parallel_config
 
     try:
@@ -42,7 +80,7 @@ def on_cluster(address: str, dataset: Dataset | None) -> Iterator[int]:
                 )
         with parallel_config(backend="dask", client=client, scatter=None if dataset is None else [dataset]):
             try:
-                yield sum(client.nthreads().values())
+                yield Cluster(client)
             except Exception as error:
                 if type(error).__module__.startswith(("distributed", "concurrent")) or isinstance(error, TimeoutError):
                     raise CatbenchError(

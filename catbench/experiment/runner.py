@@ -1,9 +1,10 @@
 """Jobs stream in; records stream out, in any order."""
 
 import secrets
+import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from catbench.experiment.jobs import Job, Record
 from catbench.settings import Settings
 
 Progress = Callable[[float, float], None]  # Takes the work done and the total.
+Watch = Callable[[Any], AbstractContextManager[Any]]  # Looks after a joblib.Parallel while it runs.
 
 
 def no_progress(done: float, total: float) -> None:
@@ -22,14 +24,24 @@ def no_progress(done: float, total: float) -> None:
 
 
 class Runner:
-    def __init__(self, dataset: Dataset | None, settings: Settings, workers: int) -> None:
+    def __init__(self, dataset: Dataset | None, settings: Settings, workers: int, watch: Watch = nullcontext) -> None:
         self.workers = workers
         self.run_id = secrets.token_hex(8)
         self.cache = RecordCache(dataset) if settings.cache and dataset is not None else None
-        self._dataset, self._settings = dataset, settings
+        self._dataset, self._settings, self._watch = dataset, settings, watch
+        self._stream: Generator[Record, None, None] | None = None
 
     def run(self, jobs: Iterable[Job]) -> Iterator[Record]:
         """`jobs` is read only as workers come free, so it may depend on the records yielded so far."""
+        self._stream = self._records(jobs)
+        return self._stream
+
+    def stop(self) -> None:
+        """Start no more of the latest run's jobs."""
+        if self._stream:
+            self._stream.close()
+
+    def _records(self, jobs: Iterable[Job]) -> Generator[Record, None, None]:
         from joblib import Parallel, delayed
 
         found: deque[Record] = deque()
@@ -45,14 +57,22 @@ class Runner:
         parallel = Parallel(
             self.workers, return_as="generator_unordered", batch_size=1, pre_dispatch=self.workers, **backend
         )
-        for number, records in parallel(calls()):
-            job = running.pop(number)
-            if self.cache and job.cacheable:
-                self.cache.put(job, records)
-            found.extend(records)
-            while found:
-                yield found.popleft()
-        yield from found
+        outputs = parallel(calls())
+        try:
+            with self._watch(parallel):
+                while found:
+                    yield found.popleft()
+                for number, records in outputs:
+                    job = running.pop(number)
+                    if self.cache and job.cacheable:
+                        self.cache.put(job, records)
+                    found.extend(records)
+                    while found:
+                        yield found.popleft()
+            yield from found
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # joblib warns of unused results when a caller stops early.
+                outputs.close()
 
     def _without_cached(self, job: Job, found: deque[Record]) -> Job:
         if not (self.cache and job.cacheable):
@@ -68,15 +88,16 @@ def open_runner(dataset: Dataset | None, settings: Settings) -> Iterator[Runner]
         if settings.scheduler:
             from catbench.experiment.cluster import on_cluster
 
+            cluster = stack.enter_context(on_cluster(settings.scheduler, dataset))
             # joblib would run a single job here and not on the cluster.
-            workers = max(2, stack.enter_context(on_cluster(settings.scheduler, dataset)))
+            runner, cancel = Runner(dataset, settings, max(2, cluster.threads), cluster.watch), cluster.cancel
         else:
-            workers = settings.jobs or usable_workers(dataset)
-        runner = Runner(dataset, settings, workers)
+            runner, cancel = Runner(dataset, settings, settings.jobs or usable_workers(dataset)), supervisor.cancel
         try:
             yield runner
         finally:
-            supervisor.cancel(runner.run_id)
+            runner.stop()
+            cancel(runner.run_id)
             if runner.cache:
                 runner.cache.trim()
 

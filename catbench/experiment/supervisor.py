@@ -112,6 +112,9 @@ def supervise(run_id: str, dataset: Dataset | None, job: Job, time_limit: float)
                 records.append(
                     unfinished(job, job.candidates[len(records)], "failed", _cause(worker, status, time_limit))
                 )
+        except BaseException:
+            worker.close()  # Its answers to this job must never be read as the next one's.
+            raise
         finally:
             _give_back(worker)
     return records

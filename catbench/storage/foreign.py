@@ -1,6 +1,8 @@
 """Estimators that users bring by import path. They are stored with skops, and loaded only with the user's leave."""
 
+import warnings
 from collections.abc import Collection, Iterable
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +10,10 @@ from msgspec import Struct
 
 from catbench.errors import CatbenchError
 from catbench.files import PathText
+from catbench.storage.archive import damaged
 from catbench.text import listed
+
+_PLAIN_TYPES = {"builtins.bytearray", "collections.OrderedDict", "numpy.dtype"}
 
 
 class _Foreign(Struct, dict=True):
@@ -21,17 +26,40 @@ class _Foreign(Struct, dict=True):
 
         return np.frombuffer(dumps(estimator), np.uint8)
 
-    def open(self, allowed: Collection[str], source: PathText) -> None:
-        from skops.io import get_untrusted_types, loads
+    @cached_property
+    def _types(self) -> list[str]:
+        """Read from the file's index; nothing that it names is imported."""
+        from skops.io import get_untrusted_types
 
-        types = get_untrusted_types(data=self.content.tobytes())
-        packages = {name.replace(":", ".").partition(".")[0] for name in [self.path, *types]}
+        return get_untrusted_types(data=self.content.tobytes())
+
+    @cached_property
+    def estimator(self) -> Any:
+        """Whatever came from a file must pass `open` first."""
+        from sklearn.exceptions import InconsistentVersionWarning
+        from skops.io import loads
+
+        with warnings.catch_warnings(action="error", category=InconsistentVersionWarning):
+            return loads(self.content.tobytes(), trusted=self._types)
+
+    def open(self, allowed: Collection[str], source: PathText) -> None:
+        try:
+            names = {self.path, *self._types} - _PLAIN_TYPES
+        except Exception as error:
+            raise damaged(source, f"{self.path} cannot be read: {error}") from None
+        packages = {name.replace(":", ".").partition(".")[0] for name in names}
         if refused := sorted(packages - set(allowed)):
             raise CatbenchError(
                 f"{source} holds {self.path}, and loading it imports {listed(refused)}. "
                 f"If you trust the file, pass --allow-import {','.join(sorted(packages))}"
             )
-        self.__dict__["estimator"] = loads(self.content.tobytes(), trusted=types)
+        try:
+            _ = self.estimator
+        except Exception as error:
+            raise CatbenchError(
+                f"Cannot load {self.path} from {source}: {str(error).partition('. ')[0].rstrip('.')}. "
+                "Install the version that it was saved with, or fit it again."
+            ) from None
 
 
 class ForeignModel(_Foreign, tag="foreign-model"):
@@ -42,16 +70,18 @@ class ForeignModel(_Foreign, tag="foreign-model"):
         return cls(path, cls._packed(estimator), classifies)
 
     def predict(self, x: Any) -> np.ndarray:
-        estimator = self.__dict__["estimator"]
-        return estimator.predict_proba(x) if self.classifies else estimator.predict(x)
+        return self.estimator.predict_proba(x) if self.classifies else self.estimator.predict(x)
 
 
 class ForeignEncoder(_Foreign, tag="foreign-encoder"):
     def rows(self, levels: list[str]) -> np.ndarray:
-        return self.__dict__["estimator"].transform(levels)
+        return self.estimator.transform(levels)
 
 
-def allow_foreign(parts: Iterable[object], allowed: Collection[str], source: PathText) -> None:
+def allow_foreign(parts: Iterable[object], allowed: str | Collection[str], source: PathText) -> None:
+    """Each of `allowed` is a package, an import path, or a comma list of them."""
+    names = (allowed if isinstance(allowed, str) else ",".join(allowed)).replace(":", ".").split(",")
+    allowed = {name.strip().partition(".")[0] for name in names}
     for part in parts:
         if isinstance(part, _Foreign):
             part.open(allowed, source)

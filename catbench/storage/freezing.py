@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from catbench.errors import CatbenchError
+from catbench.errors import KnownLimitError
 from catbench.models.registry import MODELS, Candidate
 from catbench.pipeline import Live, Pipeline, Predictor
+from catbench.storage.foreign import ForeignModel
 from catbench.storage.predictors import (
     Booster,
     CalibratedKernel,
@@ -29,12 +30,7 @@ def freeze(pipeline: Pipeline, candidate: Candidate) -> Pipeline:
     live = pipeline.learner.predictor
     if not isinstance(live, Live):
         return pipeline
-    if candidate.name in MODELS:
-        predictor = _as_arrays(live, candidate)
-    else:
-        from catbench.storage.foreign import ForeignModel
-
-        predictor = ForeignModel.of(live.estimator, candidate.name, live.classifies)
+    predictor = _as_arrays(live, candidate) if candidate.name in MODELS else _as_foreign(live, candidate)
     return Pipeline(pipeline.features, structs.replace(pipeline.learner, predictor=predictor))
 
 
@@ -45,16 +41,27 @@ def _as_arrays(live: Live, candidate: Candidate) -> Predictor:
     if isinstance(predictor, Neighbours):
         faithful = live.estimator.effective_metric_ == "euclidean"
     elif not (faithful := isinstance(predictor, Booster) and not candidate.params.get("objective")):
-        sample = live.x[:: max(1, live.x.shape[0] // _CHECKED_ROWS)]
-        expected = live.predict(sample).ravel()
-        faithful = np.allclose(
-            predictor.predict(sample).ravel(), expected, rtol=1e-3, atol=0.01 * expected.std() + 1e-6
-        )
+        faithful = _agrees(predictor, live)
     if not faithful:
-        raise CatbenchError(
-            f"{candidate.label} cannot be saved as arrays with these parameters; name its class by import path"
-        )
+        raise KnownLimitError("it cannot be saved as arrays with these parameters; name its class by import path")
     return predictor
+
+
+def _as_foreign(live: Live, candidate: Candidate) -> Predictor:
+    try:
+        predictor = ForeignModel.of(live.estimator, candidate.name, live.classifies)
+        if _agrees(predictor, live):
+            return predictor
+        cause = "its stored copy predicts differently"
+    except Exception as error:
+        cause = str(error)[:120]
+    raise KnownLimitError(f"it cannot be saved without pickle ({cause})")
+
+
+def _agrees(predictor: Predictor, live: Live) -> bool:
+    sample = live.x[:: max(1, live.x.shape[0] // _CHECKED_ROWS)]
+    expected, copied = np.ravel(live.predict(sample)), np.ravel(predictor.predict(sample))
+    return np.allclose(copied, expected, rtol=1e-3, atol=0.01 * expected.std() + 1e-6)
 
 
 def _link(live: Live, outputs: int) -> Link:

@@ -46,3 +46,17 @@ def as_document(content: dict[str, Any], kind: type[Document], path: PathText) -
 
 def _not_a_result(path: PathText, cause: str) -> CatbenchError:
     return CatbenchError(f"{path} is not a catbench result ({cause}). Make one with `catbench compare -o FILE`.")
+
+
+def read_baseline(path: PathText, target: str, metric: str) -> Result:
+    """A result that scores of this target and metric can be set against."""
+    baseline = read_result(path)
+    for what, before, now in (("target", baseline.dataset.target, target), ("metric", baseline.metric, metric)):
+        if before.casefold() != now.casefold():
+            raise CatbenchError(
+                f"The baseline {path} has the {what} {before}, and this run has {now}, so their scores cannot be "
+                f"compared. Use the same {what}, or save a new baseline."
+            )
+    if baseline.best is None or not baseline.best.scores or not baseline.splits.train_rows:
+        raise CatbenchError(f"The baseline {path} has no scored pipeline. Save a new one with `catbench compare -o`.")
+    return baseline

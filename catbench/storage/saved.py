@@ -32,6 +32,7 @@ _PREDICTORS = (
     | ForeignModel
 )
 _DIGITS = 9
+_BATCH_ROWS, _BATCH_CELLS = 32_768, 4_000_000
 MOST_FINGERPRINTS = 1_000_000
 
 
@@ -84,13 +85,22 @@ class SavedModel(Struct):
 
     def predict_rows(self, rows: Dataset) -> np.ndarray:
         """Values, or rows × classes probabilities."""
-        weighted = ((member.weight, member.pipeline.predict(rows)) for member in self.members)
+        weighted = ((member.weight, _in_batches(member.pipeline, rows)) for member in self.members)
         predictions = blend(weighted, self.objective.log_target)
         if self.objective.metric_name == "rmsle":
             predictions = np.maximum(predictions, 0)
         # BLAS sums in an order that depends on the batch. Rounding hides that last-digit noise.
         scale = 1.0 if self.schema.classes else min(self.profile.target_spread, abs(self.profile.constant[0]) or np.inf)
         return predictions.round(_DIGITS - math.floor(math.log10(scale or 1)))
+
+
+def _in_batches(pipeline: Pipeline, rows: Dataset) -> np.ndarray:
+    """So that a wide encoding's dense matrix stays small, however many rows come at once."""
+    features = pipeline.features
+    indicators = sum(len(book.labels) - 1 for book in features.codebooks if book.role == "indicator")
+    held = features.width - indicators * (pipeline.learner.form.sparse and not features.held_dense)
+    step = max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(held, 1)))
+    return np.concatenate([pipeline.predict(rows.take(slice(at, at + step))) for at in range(0, len(rows), step)])
 
 
 def save(content: SavedEncoder | SavedModel, path: PathText) -> None:

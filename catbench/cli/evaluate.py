@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from catbench.cli.options import GATES, READING, AllowImport, ModelFile, NewData, with_settings
+from catbench.settings import Settings
+
+
+@with_settings(*GATES, *READING, "format")
+def command(
+    settings: Settings,
+    model_file: ModelFile,
+    new_data: NewData,
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also save the JSON.")] = None,
+    allow_import: AllowImport = None,
+) -> None:
+    """Score a saved model on fresh labelled rows, and show what has shifted since training.
+
+    With no --baseline or --threshold, it exits 1 if the score is worse than the model's own held-out score.
+    """
+    from catbench.cli.console import show_notices
+    from catbench.cli.output import check_files, finish
+    from catbench.files import check_outputs
+    from catbench.prediction.evaluation import run_evaluation
+    from catbench.storage.saved import load_model
+
+    check_files(settings, output, also_read=model_file)
+    check_outputs([output], [new_data])
+    result = run_evaluation(load_model(model_file, allow_import or ()), new_data, settings)
+    show_notices(result.notices)
+    finish(result, settings, output)

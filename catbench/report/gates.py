@@ -1,0 +1,63 @@
+"""Gates and shifts as tables and sentences."""
+
+from catbench.analysis.gates import LARGEST_UNPROVEN
+from catbench.metrics import METRICS
+from catbench.report.document import Block, Entry, Grid, Sentence
+from catbench.report.numbers import Precision
+from catbench.results import Check, Result
+from catbench.text import counted, listed
+
+
+def evaluation_blocks(result: Result) -> list[Block]:
+    data, (cell,), show = result.dataset, result.cells, Precision.of(result)
+    blocks: list[Block] = [Sentence(f"{data.name}: {data.target}, {counted(data.rows, 'row')}")]
+    if cell.mean is None:
+        blocks.append(Sentence(f"Failed {cell.name}: {cell.reason}.", "bad"))
+    else:
+        score = f"{cell.name}, {METRICS[result.metric].title} {show.with_spread(cell.mean, cell.std)}."
+        blocks.append(Sentence(f"{score} A constant prediction scores {show.score(result.constant)}.", "best"))
+    if result.shifts:
+        rows: list[list[str | Entry]] = [[shift.what, shift.message] for shift in result.shifts]
+        blocks.append(Grid("Shifted since training", ["what", "how"], rows, numeric_from=None))
+    else:
+        blocks.append(Sentence("No shift since training in kinds, gaps, levels, duplicates or the target."))
+    return blocks + gate_blocks(result)
+
+
+def gate_blocks(result: Result) -> list[Block]:
+    if not result.checks:
+        return []
+    show, failed = Precision.of(result), [check for check in result.checks if not check.passed]
+    rows = [_row(check, show) for check in result.checks]
+    own = result.command == "evaluate" and not result.settings.get("baseline")
+    header = ["check", "baseline", "now", "loss", "95% interval", "result"]
+    against = "the model's held-out score" if own else result.settings.get("baseline")
+    compared = [check for check in result.checks if check.change is not None]
+    table = Grid(f"Gate: against {against}" if compared else "Gate", header, rows, [], _rule(result, compared))
+    if failed:
+        return [table, Sentence(f"Gate failed: {listed((f'{c.name} ({c.reason})' for c in failed), 5)}.", "bad")]
+    if not result.passed:
+        return [table, Sentence("The checks passed, but a pipeline failed to run.", "bad")]
+    return [table, Sentence("Gate passed.", "best")]
+
+
+def _row(check: Check, show: Precision) -> list[str | Entry]:
+    scores = ("" if value is None else show.score(value) for value in (check.reference, check.score))
+    interval = f"{_share(check.interval[0])} to {_share(check.interval[1])}" if check.interval else ""
+    change = "" if check.change is None else _share(check.change)
+    return [check.name, *scores, change, interval, Entry(check.reason, "plain" if check.passed else "bad")]
+
+
+def _share(value: float) -> str:
+    return f"{value:+z.{1 if abs(value) < 0.1 else 0}%}" if abs(value) < 100 else f"{value:+.0e}×"
+
+
+def _rule(result: Result, compared: list[Check]) -> str:
+    if not compared:
+        return ""
+    tolerance, largest = result.settings["tolerance"], LARGEST_UNPROVEN[result.command]
+    rule = f"A loss of over {tolerance * 100:g}% fails."
+    if all(check.paired for check in compared):
+        return f"Paired on the same rows. {rule}"
+    allowance = f" Up to {largest:.0%}, it must also be beyond noise." if tolerance < largest else ""
+    return f"Unpaired, as the rows or splits differ. {rule}{allowance}"
