@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import tomllib
@@ -33,6 +34,12 @@ def test_names_stay_text_in_every_format(cli, tmp_path):
     assert max(map(len, shown.splitlines())) <= 80
     assert "\n'=1+1," in cli("inspect", "t.csv", "--format", "csv").stdout
     assert "\\[/bold\\]" in cli("inspect", "t.csv", "--format", "markdown").stdout
+
+
+def test_any_letter_prints_under_an_ascii_locale(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("größe\n1\n2\n", encoding="utf-8")
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "größe" in cli("inspect", "t.csv", env=os.environ | locale, encoding="utf-8").stdout
 
 
 def test_a_written_config_repeats_the_run_and_is_never_overwritten(cli, table, tmp_path):

@@ -153,6 +153,11 @@ def test_rules_of_the_config():
     assert "'odd'" in rows.notices[0]
 
 
+def test_digits_read_as_text_are_reported():
+    assert "x ('007' on row 2). --numeric" in load({"x": ["12", "007", "5"]}).notices[0]
+    assert load({"x": ["12", "007", "5"]}, numeric="x").numbers[:, 0].tolist() == [12, 7, 5]
+
+
 def test_integer_codes_are_named_with_their_flag():
     rows = load({"zip code": [10001, 2116, 501] * 4, "rooms": [1, 2, 3] * 4})
     assert rows.notices[0].endswith("--categorical 'zip code'")

@@ -134,6 +134,11 @@ def test_what_is_skipped_is_reported(read):
     assert "line 7" in notices
 
 
+def test_a_separator_that_is_not_guessed(read):
+    assert "--separator" in read("a b c\nx 1 2\n")[2][0]
+    assert read("a b c\nx  1 2\n", separator="space")[1] == [("x", "1", "2")]
+
+
 def test_the_encoding_is_judged_where_the_accents_are(read):
     assert read(("a,b\n" + "x,1\n" * 100_000 + "é,2\n").encode("cp1252"))[1][-1] == ("é", "2")
 

@@ -1,5 +1,6 @@
 """The `catbench` command: its subcommands, and the one place where errors become messages."""
 
+import io
 import signal
 import sys
 from importlib import import_module

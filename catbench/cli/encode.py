@@ -15,7 +15,7 @@ def _file(help: str, *names: str) -> typer.models.OptionInfo:
     return typer.Option(*names, help=help, metavar="FILE", show_default=False)
 
 
-@with_settings("method", *COLUMNS, *ENCODING, "log_target", "seed", "group", *READING)
+@with_settings("method", "model", *COLUMNS, *ENCODING, "log_target", "seed", "group", *READING)
 def command(
     settings: Settings,
     data: Data = None,

@@ -55,6 +55,8 @@ class DelimitedTable(Table):
                 f"Skipped {counted(header.titles, 'line')} above the header on line {header.line} of {self.name}. "
                 "--header-line picks another."
             )
+        if len(self.columns) == 1 and not settings.separator and re.search(r"[:~^]|( .+){2}", self.columns[0]):
+            self._opening_notices.append(f"Read {self.name} as one column. If it has more, give --separator.")
         if self._encoding == "windows-1252" and not settings.encoding:
             self._opening_notices.append(f"Read {self.name} as Windows-1252. If letters look wrong, give --encoding.")
         self.notices = list(self._opening_notices)

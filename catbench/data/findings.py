@@ -12,6 +12,7 @@ _SENTENCES = {
     "units": "Mixed units, so the rarer ones are read as missing: {}. Convert them to keep them.",
     "mixed": "Read as text, because the units differ: {}. Convert them to one unit to use them as numbers.",
     "nearly": "Mostly numbers, but read as text: {}. --numeric reads the rest as missing.",
+    "digits": "Leading zeros or over 15 digits make these text: {}. --numeric reads them as numbers.",
     "case": "Levels differ only in letter case: {}. --merge-case merges them.",
     "dates": "Day and month cannot be told apart in {}. --date-order dmy or mdy settles it.",
     "thousands": "Read as thousands: {}. --decimal changes that.",

@@ -89,6 +89,8 @@ class KindJudge:
             return False
         labels = numbers & cells.of(vocabulary.is_digit_label)
         if labels.any() and is_whole(cells.of(vocabulary.amounts.by_decimal["."])[numbers]):
+            if not (has_code_name(name) or name in self.rules.dropped or self.rules.all_categorical):
+                self.reader.report("digits", cells, name, labels)
             return False
         few = np.count_nonzero(numbers) <= _FEW_VALUES
         if few and (numbers & cells.of(vocabulary.amounts.glued)).any():

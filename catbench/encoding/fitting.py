@@ -1,5 +1,6 @@
 """Fit an encoder on a whole table, and apply one to a table part by part."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,8 @@ from catbench.errors import CatbenchError
 from catbench.features import FeaturePlan, Features, FittedFeatures, fit_features
 from catbench.settings import Settings
 from catbench.text import counted, listed
+
+_AUTO_MODEL = "lightgbm"
 
 
 @dataclass(frozen=True)
@@ -86,18 +89,43 @@ class NewRows:
 
 
 def fit_method(rows: Dataset, method: str, settings: Settings, log_target: bool) -> FittedFeatures:
-    return fit_features(rows, FeaturePlan.of(method, settings), log_target, (settings.seed,))
+    plan = FeaturePlan.of(method, settings)
+    if any(plan.method_for(column) == AUTO for column in rows.schema.categories):
+        rows, plan = _with_auto_chosen(rows, plan, settings)
+    return fit_features(rows, plan, log_target, (settings.seed,))
+
+
+def _with_auto_chosen(rows: Dataset, plan: FeaturePlan, settings: Settings) -> tuple[Dataset, FeaturePlan]:
+    from catbench.experiment.auto import choose_methods, with_choices
+    from catbench.experiment.study import Study, Watcher
+    from catbench.objective import choose_objective
+
+    if rows.target is None:
+        raise CatbenchError("The method auto learns from the target. Name it with --target.")
+    objective = choose_objective(rows, settings)
+    model, *others = Study(rows, settings, objective, Watcher()).models([settings.model or _AUTO_MODEL])
+    if others:
+        raise CatbenchError("auto chooses for one model at a time. Name one with --model, such as ridge.")
+    with warnings.catch_warnings(action="ignore"):
+        choices = choose_methods(rows, plan, model, objective, 0, native=False)
+    chosen = listed((f"{choice.column}: {choice.method}" for choice in choices), 20)
+    notice = f"auto chose, for {model.label}: {chosen}."
+    return replace(rows, notices=[*rows.notices, notice]), with_choices(plan, choices)
+
+
+def _method_texts(method: str, settings: Settings) -> list[str]:
+    return [method, *(rule.method for rule in settings.columns.values() if rule.method)]
 
 
 def _methods_used(method: str, settings: Settings) -> list[Method]:
-    texts = [method, *(rule.method for rule in settings.columns.values() if rule.method)]
+    texts = _method_texts(method, settings)
     return [step.method for text in texts if text != AUTO for step in resolve_method(text, settings.parameters)]
 
 
 def _needs_numbers(method: str, settings: Settings) -> bool:
     """Whether the numbers bear on the encoding, and are not just copied."""
     looks_across = any(used.looks_across for used in _methods_used(method, settings))
-    return looks_across or method == AUTO or bool(settings.min_correlation)
+    return looks_across or AUTO in _method_texts(method, settings) or bool(settings.min_correlation)
 
 
 def _logs_target(rows: Dataset, settings: Settings, for_models: bool) -> bool:

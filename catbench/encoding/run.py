@@ -195,8 +195,9 @@ def _refuse_training_table(table: Table, sha256: str) -> None:
 
 
 def _save(fitted: FittedFeatures, method: str, table: Table, path: PathText) -> None:
+    from catbench.storage.foreign import storable
     from catbench.storage.saved import SavedEncoder, save
 
     # Only a table whose own rows need cross-fitting has to be recognised later.
     sha256 = table.sha256 if any(values is not None for values in fitted.cross_fitted) else ""
-    save(SavedEncoder(fitted.rows.schema, fitted.features, method, sha256), path)
+    save(SavedEncoder(fitted.rows.schema, storable(fitted.features), method, sha256), path)

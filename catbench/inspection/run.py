@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from catbench.analysis.leaks import leak_notices
 from catbench.config import make_settings
 from catbench.data.dataset import Dataset
 from catbench.data.load import survey
@@ -40,6 +41,7 @@ def run_inspect(data: Data, settings: Settings, config_path: PathText | None = N
         sha256 = table.sha256
     rows = found.rows if settings.target is None else found.labelled()
     schema = rows.schema
+    notices += [] if settings.target is None else leak_notices(rows)
     widths = {method: _widths(rows, method, settings) for method in methods if method not in skipped}
     if config_path is not None:
         from catbench.inspection.config_file import config_text
