@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from matplotlib import style
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
@@ -17,6 +17,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from catbench.text import printable
 
 ImageFormat = Literal["png", "svg"]
+Look = dict[str, Any]  # Keywords for one of matplotlib's artists.
 
 WIDTH = 4.5  # Inches. Small enough that a phone shows the labels at nearly full size.
 INK, MUTED, FAINT, RULE = "#1b2430", "#566170", "#98a2ae", "#e4e8ed"
@@ -76,7 +77,7 @@ class Chart:
         return output.getvalue()
 
 
-def look(place: int) -> dict[str, Any]:
+def look(place: int) -> Look:
     """The colour and marker of a series."""
     return {"color": _COLOURS[place % len(_COLOURS)], "marker": _MARKERS[place % len(_MARKERS)]}
 
@@ -106,7 +107,7 @@ def plain_ticks(axis: Axis, write: Callable[[float], str] | None = None) -> None
     if axis.get_scale() == "log" and high > 5 * low:
         axis.set_major_locator(LogLocator(subs=(1,) if high > 200 * low else (1, 3) if high > 25 * low else (1, 2, 5)))
     else:
-        axis.set_major_locator(MaxNLocator(4, steps=(1, 2, 5, 10)))
+        axis.set_major_locator(MaxNLocator(4 if isinstance(axis, XAxis) else 6, steps=(1, 2, 2.5, 5, 10)))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: (write or plain_number)(value).replace("-", "−")))
 
@@ -115,9 +116,10 @@ def plain_number(value: float) -> str:
     return f"{round(value, 12):z,.6g}"
 
 
-def add_legend(axes: Axes, looks: dict[str, dict[str, Any]]) -> None:
+def add_legend(axes: Axes, looks: dict[str, Look]) -> None:
     names = [label(name) for name in looks]
-    handles = [Line2D([], [], **({"linestyle": "none"} | own)) for own in looks.values()]
+    no_line: Look = {"linestyle": "none"}
+    handles = [Line2D([], [], **(no_line | own)) for own in looks.values()]
     one_line = sum(len(name) + 5 for name in names) <= 62
     across = len(names) if one_line else max(1, 62 // (max(map(len, names)) + 5))
     axes.figure.legend(handles, names, loc="outside lower center", ncols=across, handlelength=1.4)

@@ -3,7 +3,7 @@
 from matplotlib.axes import Axes
 
 from catbench.metrics import METRICS
-from catbench.report.chart import BLUE, FAINT, INK, MUTED, Chart, add_legend, look, name_rows, rows_height
+from catbench.report.chart import BLUE, FAINT, INK, MUTED, Chart, Look, add_legend, look, name_rows, rows_height
 from catbench.report.score_charts import needs_log, ranked_cells, score_label
 from catbench.results import Result
 
@@ -33,13 +33,13 @@ def strategies(result: Result) -> Chart | None:
         return None
     rows = list(dict.fromkeys(blend.method for blend in result.blends))
     names = list(dict.fromkeys(blend.strategy for blend in result.blends))
-    looks: dict[str, dict] = {name: look(place) for place, name in enumerate(names)}
+    looks: dict[str, Look] = {name: look(place) for place, name in enumerate(names)}
 
     def draw(axes: Axes) -> None:
         for blend in result.blends:
             nudge = 0.2 * (names.index(blend.strategy) - (len(names) - 1) / 2)
             axes.plot(blend.mean, rows.index(blend.method) + nudge, **looks[blend.strategy])
-        single = {"color": MUTED, "linestyle": "--", "linewidth": 1}
+        single: Look = {"color": MUTED, "linestyle": "--", "linewidth": 1}
         if result.best and result.best.mean is not None:
             axes.axvline(result.best.mean, **single)
         name_rows(axes, [row or "across encodings" for row in rows], score_label(result))

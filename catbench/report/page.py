@@ -68,7 +68,7 @@ def render_page(parts: list[Part]) -> str:
         "svg": lambda chart: _inline_svg(chart, str(next(salts))),
         "is_wide": _is_wide,
     }
-    return environment.get_template("page.html").render(parts=parts, version=__version__)
+    return environment.get_template("page.html").render(parts=parts, version=__version__).strip()
 
 
 def _inline_svg(chart: Chart, salt: str) -> Markup:
@@ -80,4 +80,5 @@ def _inline_svg(chart: Chart, salt: str) -> Markup:
 
 def _is_wide(grid: Grid) -> bool:
     columns = zip(grid.header, *grid.rows, *grid.footer, strict=False)
-    return sum(max(len(entry(value).text) for value in column) + 2 for column in columns) > _WIDEST_HALF
+    width = sum(max(len(entry(value).text) for value in column) + 2 for column in columns)
+    return width > _WIDEST_HALF and len(grid.header) > 2

@@ -1,11 +1,13 @@
 """What goes on the page for each kind of result, and in which order."""
 
 from dataclasses import replace
+from itertools import dropwhile
 
 from catbench.report import model_charts, score_charts, study_charts, study_tables
 from catbench.report.answer import caveats
 from catbench.report.cost_charts import cost_charts
 from catbench.report.document import Grid, Sentence
+from catbench.report.gates import gate_blocks
 from catbench.report.page import Part, sections
 from catbench.report.rerun import rerun_items, study_rerun_items
 from catbench.report.tables import heading, result_blocks
@@ -17,19 +19,22 @@ from catbench.studies.outcome import StudyResult
 def result_part(result: Result) -> Part:
     blocks, title = result_blocks(result), heading(result)
     notes = [sentence for sentence in caveats(result) if sentence.emphasis != "bad"]
-    answer = [block for block in blocks if isinstance(block, Sentence) and block not in notes]
+    sentences = [block for block in blocks if isinstance(block, Sentence) and block not in notes]
+    # A sentence that stands before the answer is a heading, and the page has its own.
+    answer = list(dropwhile(lambda sentence: sentence.emphasis == "plain", sentences))
     grids = [block for block in blocks if isinstance(block, Grid)]
     scores = [replace(grid, title="Scores and their spread") for grid in grids if grid.title == title]
-    details = [grid for grid in grids if grid.title != title]
+    checks = grids if result.command == "evaluate" else [grid for grid in grids if grid in gate_blocks(result)]
+    details = [grid for grid in grids if grid.title != title and grid not in checks]
     leading = [model_charts.strategies(result), model_charts.weights(result), model_charts.tuning_gains(result)]
     overview = [score_charts.heat_map(result), score_charts.against_constant(result)]
     items: dict[str, list] = {
         # Where a gate was asked for, its outcome is the news.
-        "Checks": details if result.checks else [],
+        "Checks": checks,
         "Scores": [*leading, *overview, score_charts.encoding_differences(result), *scores],
         "Spread and differences": [score_charts.distributions(result), score_charts.behind_best(result)],
         "Costs": cost_charts(result),
-        "Details": [model_charts.importance(result), *([] if result.checks else details)],
+        "Details": [model_charts.importance(result), *details],
         "Notes": notes + [Sentence(notice, "faint") for notice in result.notices],
         "To run it again": rerun_items(result),
     }
@@ -40,7 +45,7 @@ def result_part(result: Result) -> Part:
 def study_part(result: StudyResult) -> Part:
     items: dict[str, list] = {
         "Accuracy": [*study_charts.accuracy_charts(result), *study_tables.accuracy_tables(result)],
-        "Where encodings part": study_tables.crossover_tables(result),
+        "Where encodings part": [*study_charts.balance_charts(result), *study_tables.crossover_tables(result)],
         "Spread over runs": study_charts.box_charts(result),
         "Costs": [*study_charts.study_cost_charts(result), *study_tables.cost_tables(result)],
         "A small tree under each encoding": [tree_chart(drawing) for drawing in result.drawings],

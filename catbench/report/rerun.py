@@ -23,7 +23,7 @@ _FLAGS = {
     "tune": (*_COMMON, "methods", "models", "trials", "time_budget", "nested"),
     "train": (*_COMMON, "method", "model", "importance"),
     "ensemble": ("target", "metric", "params", "seed", "drop", "methods", "models", "strategy", "time_budget"),
-    "evaluate": (),
+    "evaluate": ("baseline", "tolerance", "threshold"),
 }
 _OUTPUTS = {"tune": "params.json", "train": "model.catbench", "ensemble": "ensemble.catbench"}
 _NO_BEARING = ("data", "jobs", "cache", "scheduler", "format")
@@ -36,7 +36,7 @@ def rerun_items(result: Result) -> list[Item]:
         items.append(Listing(f"Its config, {_CONFIG}", config))
     data, splits = result.dataset, result.splits
     facts = {"data": data.name, "SHA-256": data.sha256, "rows": f"{data.rows:,}"}
-    facts |= {"rows per split": f"{splits.train_rows:,.0f} training, {splits.test_rows:,.0f} held out"}
+    facts |= {"training rows": f"{splits.train_rows:,.0f}", "held-out rows": f"{splits.test_rows:,.0f}"}
     used = {name: value for name, value in result.settings.items() if name in _FLAGS[result.command]}
     shown = facts | used | _changed(result.settings, Settings()) | {"log_target": result.settings.get("log_target")}
     return [*items, _facts("Settings", {k: v for k, v in shown.items() if k != "columns"}), _versions(result.versions)]

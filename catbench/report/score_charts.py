@@ -17,6 +17,7 @@ from catbench.report.chart import (
     ORANGE,
     WIDTH,
     Chart,
+    Look,
     add_legend,
     draw_boxes,
     label,
@@ -30,7 +31,8 @@ from catbench.results import Cell, Interval, Result
 _MOST_ROWS = 60
 _MOST_DOTS = 50
 _SHADES = LinearSegmentedColormap.from_list("behind", ["#084a7d", "#2b83ba", "#93c6e3", "#d9ebf6", "#f7fafd"])
-_LOOKS = {
+_OUTLINE: Look = {"fill": False, "edgecolor": "#e69f00", "linewidth": 2.2, "zorder": 2, "clip_on": False}
+_LOOKS: dict[str, Look] = {
     "best": {"color": INK, "marker": "*", "markersize": 9},
     "cannot be told from it": {"color": BLUE, "marker": "o"},
     "worse": {"color": ORANGE, "marker": "X", "markersize": 6},
@@ -73,9 +75,8 @@ def heat_map(result: Result) -> Chart | None:
             weight = "bold" if cell.verdict == "best" else "normal"
             axes.text(x, y, text, ha="center", va="center", color=colour, weight=weight, size=9 if cell.scores else 7.5)
             if cell.verdict == "best":
-                outline = {"fill": False, "edgecolor": "#e69f00", "linewidth": 2.2, "zorder": 2, "clip_on": False}
-                axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, **outline))
-        slant = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"} if slanted else {}
+                axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, **_OUTLINE))
+        slant: Look = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"} if slanted else {}
         axes.tick_params(length=0, labeltop=True, labelbottom=False, labelcolor=INK)
         axes.set_xticks(range(len(methods)), [label(method) for method in methods], **slant)
         axes.set_yticks(range(len(models)), [label(model) for model in models])
@@ -109,7 +110,7 @@ def distributions(result: Result) -> Chart | None:
 
     def draw(axes: Axes) -> None:
         for row, cell in enumerate(cells):
-            colour = str(_LOOKS[_standing(cell)]["color"])
+            colour = _LOOKS[_standing(cell)]["color"]
             draw_boxes(axes, [cell.scores], [row], colour, orientation="horizontal", widths=0.62)
             if len(cell.scores) <= _MOST_DOTS:
                 axes.plot(cell.scores, [row] * len(cell.scores), ".", color=colour, markersize=3, alpha=0.7)
@@ -171,7 +172,7 @@ def needs_log(values: Sequence[float]) -> bool:
     return min(values) > 0 and max(values) > 4 * min(values)
 
 
-def _draw_intervals(axes: Axes, estimates: list[tuple[float, Interval | None]], looks: list) -> None:
+def _draw_intervals(axes: Axes, estimates: list[tuple[float, Interval | None]], looks: list[Look]) -> None:
     axes.axvline(0, color=MUTED, linewidth=0.9)
     for row, ((middle, interval), look) in enumerate(zip(estimates, looks, strict=True)):
         if interval:

@@ -4,7 +4,17 @@ from itertools import product
 
 from matplotlib.axes import Axes
 
-from catbench.report.chart import Chart, add_legend, draw_boxes, look, name_rows, plain_number, plain_ticks, rows_height
+from catbench.report.chart import (
+    Chart,
+    Look,
+    add_legend,
+    draw_boxes,
+    look,
+    name_rows,
+    plain_number,
+    plain_ticks,
+    rows_height,
+)
 from catbench.report.cost_charts import Cost, short_duration, short_size
 from catbench.report.study_tables import for_model, percent
 from catbench.studies.outcome import StudyResult
@@ -19,14 +29,17 @@ _BOXES = "A box is the middle half of the runs, a marker their mean, and the whi
 
 
 def accuracy_charts(result: StudyResult) -> list[Chart]:
-    cases = product(result.models, result.settings.positive)
+    cases = product(result.models, result.shares)
     return [_accuracy(result, model, share) for model, share in cases if result.scored(model=model, positive=share)]
 
 
 def box_charts(result: StudyResult) -> list[Chart]:
     cases = product(result.models, result.methods)
-    by_levels = [_boxes(result, model, method) for model, method in cases if result.scored(model=model, method=method)]
-    return by_levels + [_pooled_boxes(result, model) for model in result.models if result.scored(model=model)]
+    return [_boxes(result, model, method) for model, method in cases if result.scored(model=model, method=method)]
+
+
+def balance_charts(result: StudyResult) -> list[Chart]:
+    return [_pooled_boxes(result, model) for model in result.models if result.scored(model=model)]
 
 
 def study_cost_charts(result: StudyResult) -> list[Chart]:
@@ -55,7 +68,7 @@ def _cost(result: StudyResult, model: str, cost: Cost) -> Chart:
 
 
 def _boxes(result: StudyResult, model: str, method: str) -> Chart:
-    levels, shares = result.settings.levels, result.settings.positive
+    levels, shares = result.levels, result.shares
 
     def draw(axes: Axes) -> None:
         for place, positive in enumerate(shares):
@@ -72,7 +85,7 @@ def _boxes(result: StudyResult, model: str, method: str) -> Chart:
 
 
 def _pooled_boxes(result: StudyResult, model: str) -> Chart:
-    shares, methods = result.settings.positive, result.methods
+    shares, methods = result.shares, result.methods
 
     def draw(axes: Axes) -> None:
         for (row, method), (place, positive) in product(enumerate(methods), enumerate(shares)):
@@ -92,7 +105,7 @@ def _pooled_boxes(result: StudyResult, model: str) -> Chart:
 
 
 def _draw_lines(axes: Axes, result: StudyResult, measure: str, **wanted: object) -> None:
-    levels, looks = result.settings.levels, {}
+    levels, looks = result.levels, dict[str, Look]()
     for place, method in enumerate(result.methods):
         means = [result.average(measure, method=method, levels=count, **wanted) for count in levels]
         if points := [(x, mean) for x, mean in enumerate(means) if mean is not None]:
@@ -103,7 +116,7 @@ def _draw_lines(axes: Axes, result: StudyResult, measure: str, **wanted: object)
     add_legend(axes, looks)
 
 
-def _levels_axis(axes: Axes, levels: tuple[int, ...]) -> None:
+def _levels_axis(axes: Axes, levels: list[int]) -> None:
     every = -(-len(levels) // 7)
     axes.set_xticks(range(0, len(levels), every), [f"{count:,}" for count in levels[::every]])
     axes.set_xticks(range(len(levels)), minor=True)
@@ -117,7 +130,7 @@ def _accuracy_axis(axes: Axes, result: StudyResult) -> None:
     axes.set(ylim=(lowest - 0.03, 1.03), ylabel="accuracy")
 
 
-def _balance_legend(axes: Axes, shares: tuple[float, ...]) -> None:
+def _balance_legend(axes: Axes, shares: list[float]) -> None:
     add_legend(axes, {f"{percent(share)} positive": look(place) for place, share in enumerate(shares)})
 
 

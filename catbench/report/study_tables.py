@@ -41,10 +41,10 @@ def for_model(result: StudyResult, model: str) -> str:
 
 def accuracy_tables(result: StudyResult) -> list[Grid]:
     grids = []
-    for model, positive in product(result.models, result.settings.positive):
+    for model, positive in product(result.models, result.shares):
         rows = [
             [f"{levels:,}", *_accuracies(result, model=model, positive=positive, levels=levels)]
-            for levels in result.settings.levels
+            for levels in result.levels
         ]
         mean = ["mean", *_accuracies(result, model=model, positive=positive)]
         title = f"Mean accuracy with {percent(positive)} of levels positive{for_model(result, model)}"
@@ -53,7 +53,7 @@ def accuracy_tables(result: StudyResult) -> list[Grid]:
 
 
 def cost_tables(result: StudyResult) -> list[Grid]:
-    grids, levels = [], result.settings.levels[-1]
+    grids, levels = [], result.levels[-1]
     for model in result.models:
         rows: list[list[str | Entry]] = []
         for name, (measure, write) in _COSTS.items():
@@ -66,7 +66,7 @@ def cost_tables(result: StudyResult) -> list[Grid]:
 
 
 def crossover_tables(result: StudyResult) -> list[Grid]:
-    grids, shares = [], result.settings.positive
+    grids, shares = [], result.shares
     for model in result.models:
         points: dict[tuple[str, str], dict[float, str]] = {}
         for point in (point for point in result.crossovers if point.model == model):
@@ -101,7 +101,7 @@ def study_answer(result: StudyResult) -> list[Sentence]:
 
 def study_caveats(result: StudyResult) -> list[Sentence]:
     unscored: dict[tuple[str, str, str], list[int]] = {}
-    reasons = {}
+    reasons: dict[tuple[str, str, str], str] = {}
     for cell in (cell for cell in result.cells if cell.status != "ok"):
         unscored.setdefault((cell.status, cell.method, cell.model), []).append(cell.levels)
         reasons[cell.status, cell.method, cell.model] = (cell.reason or "").rstrip(".")

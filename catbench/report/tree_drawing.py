@@ -5,12 +5,12 @@ from textwrap import fill
 
 from matplotlib.axes import Axes
 
-from catbench.report.chart import BLUE, FAINT, MUTED, Chart, add_legend, label
+from catbench.report.chart import BLUE, FAINT, MUTED, Chart, Look, add_legend, label
 from catbench.report.study_tables import percent
 from catbench.studies.outcome import Drawing, Node
 from catbench.text import counted
 
-_LEAVES = {
+_LEAVES: dict[str, Look] = {
     "positive": {"marker": "o", "color": BLUE, "markersize": 9},
     "negative": {"marker": "s", "color": MUTED, "markerfacecolor": "white", "markersize": 8},
 }

@@ -11,7 +11,7 @@ from catbench.studies.outcome import Crossover, StudyCell, StudyResult
 def find_crossovers(result: StudyResult) -> list[Crossover]:
     found = []
     pairs = permutations(result.methods, 2)
-    for model, (method, other), positive in product(result.models, pairs, result.settings.positive):
+    for model, (method, other), positive in product(result.models, pairs, result.shares):
         own, theirs = (
             {cell.levels: cell for cell in result.scored(model=model, method=name, positive=positive)}
             for name in (method, other)

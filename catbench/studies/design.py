@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from catbench.config import explained
-from catbench.errors import CatbenchError
+from catbench.errors import CatbenchError, unknown_name
 from catbench.specs import split_specs
 
 TREE = "tree"
@@ -31,6 +31,8 @@ class Design(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
 def make_design(options: Mapping[str, Any]) -> Design:
     """Options that are None keep their defaults. A list may be one value or comma-separated text."""
     given = {name: value for name, value in options.items() if value is not None}
+    for name in given.keys() - set(Design.__struct_fields__):
+        raise unknown_name("option", name, Design.__struct_fields__)
     for name in given.keys() & {"levels", "positive", "methods", "models"}:
         value = given[name]
         given[name] = split_specs(str(value)) if isinstance(value, str | int | float) else [str(v) for v in value]

@@ -79,6 +79,14 @@ class StudyResult(Struct, kw_only=True):
         return list(dict.fromkeys(cell.model for cell in self.cells))
 
     @property
+    def levels(self) -> list[int]:
+        return sorted({cell.levels for cell in self.cells})
+
+    @property
+    def shares(self) -> list[float]:
+        return sorted({cell.positive for cell in self.cells})
+
+    @property
     def passed(self) -> bool:
         return all(cell.status != "failed" for cell in self.cells)
 

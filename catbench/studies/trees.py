@@ -49,7 +49,8 @@ def _from_scikit_learn(tree: Any, node: int, columns: list[tuple[Codebook, str]]
     if tree.children_left[node] < 0:
         return Node(positive=bool(tree.value[node].argmax()))
     low, high = (_from_scikit_learn(tree, side[node], columns) for side in (tree.children_left, tree.children_right))
-    return _threshold(*columns[tree.feature[node]], tree.threshold[node], low, high)
+    book, label = columns[tree.feature[node]]
+    return _threshold(book, label, tree.threshold[node], low, high)
 
 
 def _from_xgboost(node: dict[str, Any], columns: list[tuple[Codebook, str]], names: list[str]) -> Node:
