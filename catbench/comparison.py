@@ -10,6 +10,7 @@ from catbench.analysis.verdicts import encoding_differences, judge
 from catbench.config import make_settings
 from catbench.data.dataset import Dataset
 from catbench.errors import CatbenchError
+from catbench.experiment.chosen_config import check_config_request, write_choices
 from catbench.experiment.grid import Grid
 from catbench.experiment.runner import open_runner
 from catbench.experiment.splits import repeated_splits
@@ -30,13 +31,22 @@ class Interrupted(KeyboardInterrupt):
 
 
 def compare(
-    data: Table | None = None, target: str | None = None, *, config: PathText | None = None, **options: Any
+    data: Table | None = None,
+    target: str | None = None,
+    *,
+    config: PathText | None = None,
+    write_config: PathText | None = None,
+    **options: Any,
 ) -> Result:
     """Score encodings × models on a file or DataFrame. `options` are the fields of `Settings`."""
-    return run_comparison(data, make_settings(options | {"target": target}, config))
+    return run_comparison(data, make_settings(options | {"target": target}, config), write_config=write_config)
 
 
-def run_comparison(data: Table | None, settings: Settings, watcher: Watcher | None = None) -> Result:
+def run_comparison(
+    data: Table | None, settings: Settings, watcher: Watcher | None = None, write_config: PathText | None = None
+) -> Result:
+    if write_config is not None:
+        check_config_request(data, settings, write_config)
     gated = settings.baseline is not None or settings.threshold is not None
     if data is None and settings.data is None and settings.target is None and not gated:
         study = open_study(*_sample(settings), watcher)
@@ -60,6 +70,8 @@ def run_comparison(data: Table | None, settings: Settings, watcher: Watcher | No
     result = judged_result("compare", grid)
     result.checks = against_baseline(result, baseline, settings.tolerance) if baseline else []
     result.checks += against_threshold(result, settings.threshold)
+    if write_config is not None:
+        write_choices(data, study, result, write_config)
     return result
 
 

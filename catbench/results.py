@@ -41,7 +41,7 @@ class ColumnChoice(Struct, kw_only=True):
     column: str
     levels: int
     method: str
-    # The share of the loss under arbitrary codes (`numeric`) that the column's levels still explain.
+    # The share of the loss under arbitrary codes (`numeric`) that correcting for the column's levels removes.
     matters: float | None = None
 
 

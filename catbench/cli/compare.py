@@ -13,6 +13,9 @@ def command(
     settings: Settings,
     data: Data = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also save the JSON.")] = None,
+    write_config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save what auto chose, for its best model, as a config.")
+    ] = None,
 ) -> None:
     """Score every encoding × model on the same splits, and say which differences are real.
 
@@ -23,10 +26,10 @@ def command(
 
     if output and settings.data is None:
         raise CatbenchError("No data was named, and -o never saves the built-in sample. Name a file to compare.")
-    check_files(settings, output)
+    check_files(settings, output, write_config)
     try:
         with watching("Comparing") as watcher:
-            result = run_comparison(None, settings, watcher)
+            result = run_comparison(None, settings, watcher, write_config)
     except Interrupted as interruption:
         show_result(interruption.result, settings.format)
         raise

@@ -66,7 +66,7 @@ def estimated_smoothing(counts: np.ndarray, totals: np.ndarray, deviation: np.nd
     return float(np.clip(within * typical_count / (between - within), *_SMOOTHING_RANGE))
 
 
-def explained_share(codes: np.ndarray, values: np.ndarray, evidence: float = 2.0) -> float:
+def explained_share(codes: np.ndarray, values: np.ndarray) -> float:
     """The share of the variance of rows × outputs that lies between levels, less what chance would put there."""
     counts = np.bincount(codes)
     seen = np.flatnonzero(counts)
@@ -74,10 +74,8 @@ def explained_share(codes: np.ndarray, values: np.ndarray, evidence: float = 2.0
         return 0.0
     deviations = (values - values.mean(axis=0)).T
     parts = [_mean_squares(counts[seen], np.bincount(codes, deviation)[seen], deviation) for deviation in deviations]
-    between, within, chance = np.mean(parts, axis=0)
-    if between <= within * np.exp(evidence * chance):
-        return 0.0
-    return float(1 - within / deviations.var(axis=1, ddof=1).mean())
+    total = float(deviations.var(axis=1, ddof=1).mean())
+    return max(1 - float(np.mean([within for _, within, _ in parts])) / total, 0.0) if total else 0.0
 
 
 def _mean_squares(counts: np.ndarray, totals: np.ndarray, deviation: np.ndarray) -> tuple[float, float, float]:

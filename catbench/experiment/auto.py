@@ -4,7 +4,7 @@ Columns fall into tiers. Each family of models has a sound first choice per tier
 A change is kept only if the model does better with it on rows held out from the training rows.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -107,8 +107,10 @@ def choose_methods(
         if change and trial.prefers(cap.narrowed(best | change), cap.narrowed(best)):
             best |= change
     best = cap.narrowed(best)
-    matters = _matters(trial, columns) if split_index < _MEASURED_SPLITS else lambda column: None
-    return [ColumnChoice(column=c.name, levels=c.levels, method=best[c.name], matters=matters(c)) for c in columns]
+    matters = trial.recoverable_shares({c.name: c.place for c in columns}) if split_index < _MEASURED_SPLITS else {}
+    return [
+        ColumnChoice(column=c.name, levels=c.levels, method=best[c.name], matters=matters.get(c.name)) for c in columns
+    ]
 
 
 def with_choices(plan: FeaturePlan, choices: list[ColumnChoice]) -> FeaturePlan:
@@ -133,7 +135,7 @@ def _columns(training: Dataset, plan: FeaturePlan, objective: Objective) -> Iter
             is_text = bool(
                 np.mean([" " in training.levels[place][code] for code in codes[:: len(codes) // 200 + 1]]) > 0.5
             )
-        strength = 0.0 if plan.max_width is None else explained_share(codes, response, evidence=0)
+        strength = 0.0 if plan.max_width is None else explained_share(codes, response)
         yield _Column(column.name, place, len(seen), tier, is_text, strength)
 
 
@@ -144,20 +146,3 @@ def _changes(family: _Family, columns: list[_Column], native: bool) -> Iterator[
     if texts := [column.name for column in columns if column.is_text]:
         most = -(-_MOST_WORDS * _WORD_COLUMNS // len(texts))
         yield dict.fromkeys(texts, "target+count+words" + (f"(most={most})" if most < _MOST_WORDS else ""))
-
-
-def _matters(trial: InnerTrial, columns: list[_Column]) -> Callable[[_Column], float | None]:
-    """Fit with arbitrary codes. What a column's levels still explain of the errors is for its encoding to win."""
-    found = trial.errors({column.name: "numeric" for column in columns})
-    if found is None:
-        return lambda column: None
-    errors = found
-
-    def matters(column: _Column) -> float:
-        codes = trial.held_out.codes[:, column.place]
-        # No encoding can help with a level that training lacks.
-        seen = np.isin(codes, trial.training.codes[:, column.place])
-        share = explained_share(codes[seen], errors[seen]) * float((errors[seen] ** 2).sum() / ((errors**2).sum() or 1))
-        return share if trial.training.schema.classes else 1 - (1 - share) ** 0.5
-
-    return matters

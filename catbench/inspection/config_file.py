@@ -10,6 +10,8 @@ import tomli_w
 from catbench.data.names import ColumnFinder
 from catbench.data.reader import Data, is_path
 from catbench.data.schema import DROPPED, Schema
+from catbench.errors import CatbenchError
+from catbench.files import PathText, check_outputs
 from catbench.settings import Settings
 
 _HEAD = """\
@@ -19,6 +21,12 @@ _HEAD = """\
 """
 # What these said is now under each column, or concerned only this run.
 _NOT_SAVED = ("data", "categorical", "numeric", "id", "columns", "format")
+
+
+def check_new_config(path: PathText) -> None:
+    if Path(path).exists():
+        raise CatbenchError(f"{path} exists, and may hold your edits. Move it away to write a new one.")
+    check_outputs([path])
 
 
 def config_text(data: Data, settings: Settings, schema: Schema, code_like: list[str], folder: Path) -> str:

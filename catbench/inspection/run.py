@@ -12,8 +12,8 @@ from catbench.data.reader import Data, open_table
 from catbench.data.schema import Column
 from catbench.encoders.registry import ALL_METHODS
 from catbench.encoding.fitting import fit_method, learns_from_target
-from catbench.errors import CatbenchError
-from catbench.files import PathText, check_outputs, write_file
+from catbench.files import PathText, write_file
+from catbench.inspection.config_file import check_new_config, config_text
 from catbench.inspection.result import ColumnSummary, DatasetSummary, Inspection
 from catbench.settings import Settings
 
@@ -30,9 +30,8 @@ def inspect(
 
 
 def run_inspect(data: Data, settings: Settings, config_path: PathText | None = None) -> Inspection:
-    if config_path is not None and Path(config_path).exists():
-        raise CatbenchError(f"{config_path} exists, and may hold your edits. Move it away to write a new one.")
-    check_outputs([config_path])
+    if config_path is not None:
+        check_new_config(config_path)
     notices, methods = [], _methods(settings)
     if skipped := [method for method in methods if settings.target is None and learns_from_target(method, settings)]:
         notices.append(f"Give --target to see the width of {', '.join(skipped)}.")
@@ -44,8 +43,6 @@ def run_inspect(data: Data, settings: Settings, config_path: PathText | None = N
     notices += [] if settings.target is None else leak_notices(rows)
     widths = {method: _widths(rows, method, settings) for method in methods if method not in skipped}
     if config_path is not None:
-        from catbench.inspection.config_file import config_text
-
         write_file(config_path, config_text(data, settings, schema, found.code_like, Path(config_path).parent))
     dataset = DatasetSummary(
         name=table.name,

@@ -171,7 +171,7 @@ def _choices(result: Result) -> Grid:
     for place in order[:_MOST_ROWS]:
         first, methods = cells[0].choices[place], (cell.choices[place].method for cell in cells)
         rows.append([first.column, f"{first.levels:,}", f"{matters[place]:.1%}", *methods])
-    caption = "matters: the share of the loss that turns on this column's encoding, for the model most affected."
+    caption = "matters: the loss saved by encoding this column well and not as numeric, for the model most affected."
     return Grid(
         "What auto chose",
         ["column", "levels", "matters", *(c.model for c in cells)],

@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from catbench.encoders.imported import TextReader
 from catbench.errors import CatbenchError
+from catbench.features import Features
 from catbench.files import PathText
 from catbench.storage.archive import damaged
 from catbench.text import listed
@@ -74,8 +76,26 @@ class ForeignModel(_Foreign, tag="foreign-model"):
 
 
 class ForeignEncoder(_Foreign, tag="foreign-encoder"):
+    as_series: bool
+
     def rows(self, levels: list[str]) -> np.ndarray:
-        return self.estimator.transform(levels)
+        return TextReader(self.path, self.estimator, self.as_series).rows(levels)
+
+
+def storable(features: Features) -> Features:
+    """With each imported encoder that reads unseen text packed for a file."""
+    books = [
+        structs.replace(book, reader=_packed_reader(book.reader)) if isinstance(book.reader, TextReader) else book
+        for book in features.codebooks
+    ]
+    return structs.replace(features, codebooks=books)
+
+
+def _packed_reader(reader: TextReader) -> ForeignEncoder:
+    try:
+        return ForeignEncoder(reader.path, ForeignEncoder._packed(reader.transformers), reader.as_series)
+    except Exception as error:
+        raise CatbenchError(f"{reader.path} cannot be saved without pickle ({error}). Use another method.") from None
 
 
 def allow_foreign(parts: Iterable[object], allowed: str | Collection[str], source: PathText) -> None:

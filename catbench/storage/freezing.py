@@ -10,7 +10,7 @@ from msgspec import structs
 from catbench.errors import KnownLimitError
 from catbench.models.registry import MODELS, Candidate
 from catbench.pipeline import Live, Pipeline, Predictor
-from catbench.storage.foreign import ForeignModel
+from catbench.storage.foreign import ForeignModel, storable
 from catbench.storage.predictors import (
     Booster,
     CalibratedKernel,
@@ -27,6 +27,7 @@ _CHECKED_ROWS = 32
 
 
 def freeze(pipeline: Pipeline, candidate: Candidate) -> Pipeline:
+    pipeline = Pipeline(storable(pipeline.features), pipeline.learner)
     live = pipeline.learner.predictor
     if not isinstance(live, Live):
         return pipeline
