@@ -4,13 +4,14 @@ import io
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from textwrap import fill
+from textwrap import wrap
 from typing import Any, Literal
 
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
@@ -66,15 +67,23 @@ class Chart:
         with style.context(["default", _STYLE | {"svg.hashsalt": salt + self.name}]), warnings.catch_warnings():
             # A browser draws an SVG's text in fonts of its own.
             warnings.filterwarnings("ignore", "Glyph .* missing from")
-            figure = Figure((self.width, self.height), layout="constrained")
+            figure = self._under_heading() if titled else Figure((self.width, self.height), layout="constrained")
             self.draw(figure.add_subplot())
-            if titled:
-                title, caption = printable(self.title), printable(self.caption)
-                figure.text(0.01, 1.01, fill(title, round(self.width * 10)), size=11, weight="bold", va="bottom")
-                figure.text(0.01, -0.01, fill(caption, round(self.width * 17)), size=7.5, color=MUTED, va="top")
-            unstamped: Any = dict.fromkeys(("Date", "Creator", "Format", "Type") if format == "svg" else ())
-            figure.savefig(output, format=format, dpi=200, metadata=unstamped, bbox_inches="tight" if titled else None)
+            unstamped = dict.fromkeys(("Date", "Creator", "Format", "Type") if format == "svg" else ())
+            figure.savefig(output, format=format, dpi=200, metadata=unstamped)
         return output.getvalue()
+
+    def _under_heading(self) -> Figure:
+        """A file has no page around it, so it carries its own title and caption."""
+        title = wrap(printable(self.title), round(self.width * 10))
+        caption = wrap(printable(self.caption), round(self.width * 17))
+        title_inches = 0.14 + 0.2 * len(title)
+        height = self.height + title_inches + 0.14 * len(caption) + 0.06
+        layout = ConstrainedLayoutEngine(rect=(0.01, 0.01, 0.98, self.height / height - 0.01))
+        figure = Figure((self.width, height), layout=layout)
+        figure.text(0.02, 1 - 0.1 / height, "\n".join(title), size=11, weight="bold", va="top")
+        figure.text(0.02, 1 - title_inches / height, "\n".join(caption), size=7.5, color=MUTED, va="top")
+        return figure
 
 
 def look(place: int) -> Look:

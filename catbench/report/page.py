@@ -36,7 +36,7 @@ class Section:
 class Part:
     """What a page says about one result, or about several together."""
 
-    source: str
+    command: str
     title: str
     subtitle: str
     answer: list[Sentence] = field(default_factory=list)

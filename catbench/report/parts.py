@@ -39,7 +39,7 @@ def result_part(result: Result) -> Part:
         "To run it again": rerun_items(result),
     }
     subtitle = title.removeprefix(f"{result.dataset.name}: ")
-    return Part(f"catbench {result.command}", result.dataset.name, subtitle, answer, sections(items))
+    return Part(result.command, result.dataset.name, subtitle, answer, sections(items))
 
 
 def study_part(result: StudyResult) -> Part:
@@ -53,4 +53,4 @@ def study_part(result: StudyResult) -> Part:
     }
     answer = study_tables.study_answer(result) + study_tables.study_caveats(result)
     heading = study_tables.study_heading(result)
-    return Part("catbench cardinality", "Encodings as a column gains levels", heading, answer, sections(items))
+    return Part(result.command, "Encodings as a column gains levels", heading, answer, sections(items))

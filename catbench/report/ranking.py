@@ -25,7 +25,7 @@ def ranking_part(given: list[Result]) -> Part | None:
         distinct.setdefault((result.dataset.sha256 or result.dataset.name, result.dataset.target), result)
     if len(results := list(distinct.values())) < 2:
         return None
-    part = Part("catbench report", f"Across {len(results)} data sets", listed(r.dataset.name for r in results))
+    part = Part("report", f"Across {len(results)} data sets", listed(_names(results)))
     for noun, ranking in (("encoding", rank_results(results, "method")), ("model", rank_results(results, "model"))):
         if ranking:
             part.answer += _answer(ranking, noun)
@@ -42,6 +42,12 @@ def ranking_part(given: list[Result]) -> Part | None:
         text = f"Each data set counts once, by its first result: the ranks leave out {counted(repeats, 'later one')}."
         part.answer.append(Sentence(text, "faint"))
     return part
+
+
+def _names(results: list[Result]) -> list[str]:
+    """Many data sets are called train.csv, and then their targets tell them apart."""
+    files = [result.dataset.name for result in results]
+    return [r.dataset.name + f" ({r.dataset.target})" * (files.count(r.dataset.name) > 1) for r in results]
 
 
 def _answer(ranking: Ranking, noun: str) -> list[Sentence]:
@@ -61,8 +67,8 @@ def _answer(ranking: Ranking, noun: str) -> list[Sentence]:
 
 def _table(ranking: Ranking, noun: str, results: list[Result]) -> Grid:
     rows: list[list[str | Entry]] = [
-        [result.dataset.name, *(Entry(f"{rank:g}", "best" if rank == ranks.min() else "plain") for rank in ranks)]
-        for result, ranks in zip(results, ranking.ranks, strict=True)
+        [name, *(Entry(f"{rank:g}", "best" if rank == ranks.min() else "plain") for rank in ranks)]
+        for name, ranks in zip(_names(results), ranking.ranks, strict=True)
     ]
     means: list[str | Entry] = ["mean rank", *(f"{mean:.2f}" for mean in ranking.means)]
     return Grid(f"Each {noun}'s rank on each data set", ["data set", *ranking.names], rows, [means])
@@ -75,7 +81,7 @@ def _diagram(ranking: Ranking, noun: str) -> Chart:
 
     def draw(axes: Axes) -> None:
         for place, mean in enumerate(means):
-            axes.plot([mean, mean, 1], [0, first_row + place, first_row + place], color=FAINT, linewidth=1)
+            axes.plot([mean, mean, 0], [0, first_row + place, first_row + place], color=FAINT, linewidth=1)
         axes.plot(means, [0] * count, "o", color=INK, markersize=4, clip_on=False, zorder=4)
         for place, (first, last) in enumerate(groups):
             axes.plot(means[[first, last]], [0.5 + 0.4 * place] * 2, "-o", color=BLUE, linewidth=3.5, markersize=3)

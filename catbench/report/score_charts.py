@@ -25,7 +25,7 @@ from catbench.report.chart import (
     rows_height,
 )
 from catbench.report.numbers import Precision
-from catbench.report.tables import heading, score_entry
+from catbench.report.tables import heading, mark_of, marks_legend, score_entry
 from catbench.results import Cell, Interval, Result
 
 _MOST_ROWS = 60
@@ -82,8 +82,7 @@ def heat_map(result: Result) -> Chart | None:
         axes.set_yticks(range(len(models)), [label(model) for model in models])
         axes.set(xlim=(-0.5, len(methods) - 0.5), ylim=(len(models) - 0.5, -0.5), frame_on=False)
 
-    caption = f"{heading(result)}. Darker is better."
-    caption += " * best; ~ cannot be told from the best." * any(cell.verdict for cell in cells)
+    caption = f"{heading(result)}. Darker is better.{marks_legend(result)}"
     height = 0.35 + 0.34 * len(models) + slanted * 0.045 * max(len(label(method)) for method in methods)
     return Chart("heatmap", f"Mean {metric.title} by model and encoding", caption, draw, height, width)
 
@@ -119,7 +118,13 @@ def distributions(result: Result) -> Chart | None:
         name_rows(axes, [_marked_name(cell) for cell in cells], score_label(result))
 
     caption = "A dot is one split, a box the middle half, and its bar the median. Best mean first."
-    return Chart("splits", "Scores split by split", caption + _cut(scored), draw, rows_height(len(cells), True))
+    return Chart(
+        "splits",
+        "Scores split by split",
+        caption + marks_legend(result) + _cut(scored),
+        draw,
+        rows_height(len(cells), True),
+    )
 
 
 def behind_best(result: Result) -> Chart | None:
@@ -187,7 +192,7 @@ def _standing(cell: Cell) -> str:
 
 
 def _marked_name(cell: Cell) -> str:
-    return {"best": "* ", "cannot be told from it": "~ "}.get(_standing(cell), "") + cell.name
+    return f"{mark_of(cell)} {cell.name}".lstrip()
 
 
 def _cut(cells: list[Cell]) -> str:

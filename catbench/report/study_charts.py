@@ -54,7 +54,9 @@ def _accuracy(result: StudyResult, model: str, positive: float) -> Chart:
 
     title = f"Accuracy with {percent(positive)} of levels positive{for_model(result, model)}"
     name = f"accuracy-{positive * 100:g}{for_model(result, model)}"
-    return Chart(name, title, "Means over the runs. Where lines coincide, their markers nest.", draw)
+    return Chart(
+        name, title, "Means over the runs. Where lines coincide, their markers nest.", draw, _lines_height(result)
+    )
 
 
 def _cost(result: StudyResult, model: str, cost: Cost) -> Chart:
@@ -64,7 +66,7 @@ def _cost(result: StudyResult, model: str, cost: Cost) -> Chart:
         plain_ticks(axes.yaxis, cost.write)
 
     title = cost.name.capitalize() + for_model(result, model)
-    return Chart(title, title, "Means over the runs and the balances.", draw)
+    return Chart(title, title, "Means over the runs and the balances.", draw, _lines_height(result))
 
 
 def _boxes(result: StudyResult, model: str, method: str) -> Chart:
@@ -114,6 +116,10 @@ def _draw_lines(axes: Axes, result: StudyResult, measure: str, **wanted: object)
             axes.plot(*zip(*points, strict=True), **looks[method])
     _levels_axis(axes, levels)
     add_legend(axes, looks)
+
+
+def _lines_height(result: StudyResult) -> float:
+    return 2.9 + 0.05 * len(result.methods)  # The legend grows.
 
 
 def _levels_axis(axes: Axes, levels: list[int]) -> None:

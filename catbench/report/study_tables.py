@@ -71,9 +71,11 @@ def crossover_tables(result: StudyResult) -> list[Grid]:
         points: dict[tuple[str, str], dict[float, str]] = {}
         for point in (point for point in result.crossovers if point.model == model):
             points.setdefault((point.method, point.behind), {})[point.positive] = f"{point.levels:,}"
-        rows: list[list[str | Entry]] = [
-            [*pair, *(found.get(share, "never") for share in shares)] for pair, found in points.items()
-        ]
+        # Encodings that are ahead from the same points on share a row.
+        ahead: dict[tuple[str, ...], list[str]] = {}
+        for (method, other), found in points.items():
+            ahead.setdefault((method, *(found.get(share, "never") for share in shares)), []).append(other)
+        rows: list[list[str | Entry]] = [[key[0], listed(others, 3), *key[1:]] for key, others in ahead.items()]
         header = ["encoding", "falls behind", *(f"{percent(share)} positive" for share in shares)]
         caption = "From this many levels on, it is less accurate at every count that was run (paired t-test, 5%)."
         grids.append(Grid(f"Crossover points{for_model(result, model)}", header, rows, [], caption, 2))
@@ -92,10 +94,12 @@ def study_answer(result: StudyResult) -> list[Sentence]:
         for point in (point for point in result.crossovers if point.model == model):
             first.setdefault(point.method, f"{point.method} from {point.levels:,} levels")
         if first:
-            sentences.append(Sentence(f"Behind another encoding for good: {listed(first.values(), 16)}."))
+            sentences.append(Sentence(f"Less accurate than another encoding: {listed(first.values(), 16)}."))
         elif len(ranked) > 1:
             single = "One run cannot show a crossover. Use more --runs."
-            sentences.append(Sentence(single if result.settings.runs == 1 else "No encoding falls behind for good."))
+            sentences.append(
+                Sentence(single if result.settings.runs == 1 else "No encoding is shown to fall behind another.")
+            )
     return sentences or [Sentence("Nothing was scored.", "bad")]
 
 

@@ -4,13 +4,14 @@ from statistics import fmean
 
 from catbench.metrics import METRICS
 from catbench.report.answer import answer, caveats
-from catbench.report.document import Block, Entry, Grid
+from catbench.report.document import Block, Emphasis, Entry, Grid
 from catbench.report.gates import evaluation_blocks, gate_blocks
 from catbench.report.numbers import Precision
 from catbench.results import Blend, Cell, Result
 from catbench.text import byte_size, counted, duration
 
 _MOST_ROWS = 20
+_EMPHASES: dict[str, Emphasis] = {"*": "best", "~": "tied", " ": "plain", "!": "faint", "<": "faint"}
 _SPLITS = {"time": "split in time", "given": "given fold"}
 
 
@@ -116,17 +117,24 @@ def blend_table(result: Result) -> Grid:
 def score_entry(cell: Cell | None, show: Precision, spread: bool = True) -> Entry:
     if cell is None or cell.mean is None:
         return Entry(f"{cell.status} " if cell else "", "bad" if cell and cell.status == "failed" else "faint")
-    text = show.with_spread(cell.mean, cell.std if spread else None)
+    mark = mark_of(cell)
+    return Entry(show.with_spread(cell.mean, cell.std if spread else None) + mark, _EMPHASES[mark])
+
+
+def mark_of(cell: Cell) -> str:
     if cell.optimistic or cell.stopped_early:
-        return Entry(text + ("!" if cell.optimistic else "<"), "faint")
-    if cell.verdict == "best":
-        return Entry(text + "*", "best")
-    return Entry(text + "~", "tied") if cell.verdict in ("equivalent", "undecided") else Entry(text + " ")
+        return "!" if cell.optimistic else "<"
+    return "*" if cell.verdict == "best" else "~" if cell.verdict in ("equivalent", "undecided") else " "
 
 
 def _legend(result: Result) -> str:
-    metric, cells = METRICS[result.metric], result.cells
+    metric = METRICS[result.metric]
     text = f"Mean {metric.title} ± standard deviation; {'higher' if metric.higher_is_better else 'lower'} is better."
+    return text + marks_legend(result)
+
+
+def marks_legend(result: Result) -> str:
+    text, cells = "", result.cells
     for mark, used in (
         ("* best.", len(cells) > 1 and any(cell.verdict == "best" for cell in cells)),
         ("~ cannot be told from the best.", any(cell.verdict in ("equivalent", "undecided") for cell in cells)),
