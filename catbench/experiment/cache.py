@@ -8,7 +8,6 @@ import hashlib
 import os
 import zlib
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -17,9 +16,7 @@ from platformdirs import user_cache_path
 
 from catbench.data.dataset import Dataset
 from catbench.experiment.jobs import Job, Record
-from catbench.imports import code_version
 from catbench.models.registry import Candidate
-from catbench.specs import parse_spec, split_specs
 from catbench.versions import code_fingerprint, library_versions
 
 MAX_BYTES = 200_000_000
@@ -43,8 +40,6 @@ def cache_files() -> list[tuple[Path, int]]:
 class RecordCache:
     def __init__(self, dataset: Dataset) -> None:
         self._path = cache_folder() / f"{_content_key(dataset)}{_SUFFIX}"
-        self._column_methods = sorted({column.method for column in dataset.schema.categories if column.method})
-        self._imported_version = cache(code_version)
         self._lines: dict[bytes, bytes] = {}
         with suppress(OSError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -78,9 +73,8 @@ class RecordCache:
                     path.unlink()
 
     def _key(self, job: Job, candidate: Candidate) -> bytes:
-        parts = [part for method in (job.plan.method, *self._column_methods) for part in split_specs(method, "+")]
-        names = [candidate.name, *(parse_spec(part).name for part in parts)]
-        imported = [self._imported_version(name) for name in names if ":" in name]
+        others = {other.name for other in job.candidates} - {candidate.name}
+        imported = sorted(item for item in job.imported.items() if item[0] not in others)
         settings = (
             job.plan,
             job.split.fingerprint,

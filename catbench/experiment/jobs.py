@@ -1,7 +1,7 @@
 """One job encodes one split once and fits several models to it. It runs inside a worker process."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from time import perf_counter
 from typing import Any, Literal
@@ -38,6 +38,7 @@ class Job:
     make_rows: Callable[[], Dataset] | None = None
     # Further measurements of a fitted pipeline on the held-out rows.
     examine: Callable[[Pipeline, Dataset, Objective], Any] | None = None
+    imported: dict[str, str] = field(default_factory=dict)  # The runner adds each imported class's code version.
 
     @property
     def cacheable(self) -> bool:

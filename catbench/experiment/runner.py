@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from catbench.data.dataset import Dataset
@@ -13,7 +14,9 @@ from catbench.experiment import supervisor
 from catbench.experiment.cache import RecordCache
 from catbench.experiment.capacity import usable_workers
 from catbench.experiment.jobs import Job, Record
+from catbench.imports import code_version
 from catbench.settings import Settings
+from catbench.specs import parse_spec, split_specs
 
 Progress = Callable[[float, float], None]  # Takes the work done and the total.
 Watch = Callable[[Any], AbstractContextManager[Any]]  # Looks after a joblib.Parallel while it runs.
@@ -29,6 +32,10 @@ class Runner:
         self.run_id = secrets.token_hex(8)
         self.cache = RecordCache(dataset) if settings.cache and dataset is not None else None
         self._dataset, self._settings, self._watch = dataset, settings, watch
+        self._column_methods = (
+            {column.method for column in dataset.schema.categories if column.method} if dataset else set()
+        )
+        self._version = cache(code_version)
         self._stream: Generator[Record, None, None] | None = None
 
     def run(self, jobs: Iterable[Job]) -> Iterator[Record]:
@@ -49,7 +56,7 @@ class Runner:
 
         def calls() -> Iterator[Any]:
             for number, job in enumerate(jobs):
-                if (job := self._without_cached(job, found)).candidates:
+                if (job := self._without_cached(self._with_versions(job), found)).candidates:
                     running[number] = job
                     yield delayed(_run_job)(number, self.run_id, self._dataset, job, self._settings.time_limit)
 
@@ -74,12 +81,18 @@ class Runner:
             with warnings.catch_warnings(action="ignore"):  # joblib warns of unused results when a caller stops early.
                 outputs.close()
 
+    def _with_versions(self, job: Job) -> Job:
+        parts = [part for method in (job.plan.method, *self._column_methods) for part in split_specs(method, "+")]
+        names = [*(candidate.name for candidate in job.candidates), *(parse_spec(part).name for part in parts)]
+        return replace(job, imported={name: self._version(name) for name in names if ":" in name})
+
     def _without_cached(self, job: Job, found: deque[Record]) -> Job:
         if not (self.cache and job.cacheable):
             return job
         stored = [self.cache.get(job, candidate) for candidate in job.candidates]
         found.extend(record for record in stored if record)
-        return replace(job, candidates=tuple(c for c, record in zip(job.candidates, stored, strict=True) if not record))
+        new = tuple(candidate for candidate, record in zip(job.candidates, stored, strict=True) if not record)
+        return self._with_versions(replace(job, candidates=new))
 
 
 @contextmanager

@@ -45,6 +45,7 @@ class _Worker:
         )
         self.run_id: str | None = None  # Whose rows it holds.
         self.timed_out = False
+        self.imported: dict[str, str] = {}  # The version of each of the user's estimators that it has loaded.
 
     def send(self, run_id: str, dataset: Dataset | None, job: Job) -> None:
         assert self.process.stdin
@@ -89,6 +90,8 @@ class _Worker:
 def supervise(run_id: str, dataset: Dataset | None, job: Job, time_limit: float) -> list[Record]:
     """One record for each of the job's candidates, whatever becomes of the process."""
     records: list[Record] = []
+    if hasattr(signal, "siginterrupt") and threading.current_thread() is threading.main_thread():
+        signal.siginterrupt(signal.SIGINT, True)  # Once Polars is imported, a blocked read would outlast Ctrl-C.
 
     def time_left() -> float:
         return job.deadline - time.time() if job.deadline else 1e7
@@ -99,6 +102,9 @@ def supervise(run_id: str, dataset: Dataset | None, job: Job, time_limit: float)
             return records + [unfinished(job, candidate, "late", "the time budget ran out") for candidate in waiting]
         fresh, started = worker.run_id is None, False
         try:
+            if any(worker.imported.setdefault(name, version) != version for name, version in job.imported.items()):
+                worker.close()  # The estimator has been edited since an earlier call in this session.
+                continue
             with worker.limited_to(min(time_left(), max(time_limit, 300))):
                 worker.send(run_id, dataset, replace(job, candidates=waiting))
                 started = bool(worker.receive())
