@@ -35,7 +35,7 @@ _OUTLINE: Look = {"fill": False, "edgecolor": "#e69f00", "linewidth": 2.2, "zord
 _LOOKS: dict[str, Look] = {
     "best": {"color": INK, "marker": "*", "markersize": 9},
     "cannot be told from it": {"color": BLUE, "marker": "o"},
-    "worse": {"color": ORANGE, "marker": "X", "markersize": 6},
+    "worse": {"color": ORANGE, "marker": "x", "markersize": 6, "markeredgewidth": 1.6},
     "no verdict": {"color": MUTED, "marker": "."},
 }
 
