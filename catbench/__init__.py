@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from catbench.comparison import compare as compare
     from catbench.encoders.adapter import CategoryEncoder as CategoryEncoder
     from catbench.encoding.run import encode as encode
+    from catbench.ensembling.run import ensemble as ensemble
     from catbench.errors import CatbenchError as CatbenchError
     from catbench.inspection.run import inspect as inspect
     from catbench.prediction.evaluation import evaluate as evaluate
@@ -31,6 +32,7 @@ _HOMES = {
     "load": "catbench.trained",
     "Model": "catbench.trained",
     "train": "catbench.training",
+    "ensemble": "catbench.ensembling.run",
     "tune": "catbench.tuning.tuner",
     "Result": "catbench.results",
     "compare": "catbench.comparison",

@@ -15,7 +15,7 @@ from catbench.experiment.splits import Split, folds, repeated_splits
 from catbench.experiment.study import Study, open_study
 from catbench.files import PathText, check_outputs
 from catbench.models.registry import Candidate
-from catbench.out_of_fold import write_oof as write_oof
+from catbench.out_of_fold import write_oof
 from catbench.results import Result
 from catbench.settings import Table
 from catbench.storage.saved import SavedMember, SavedModel, profile_of

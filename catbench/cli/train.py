@@ -30,26 +30,9 @@ def command(
 
     DATA can also be a saved comparison, which then names the data as well as the winner.
     """
-    from catbench.cli.console import say
-    from catbench.cli.output import check_files, finish, watching
-    from catbench.experiment.study import open_study
-    from catbench.training import FitFailedError, fit_study, write_oof
+    from catbench.cli.fitting import fit_and_save
+    from catbench.cli.output import check_files
+    from catbench.training import fit_study
 
     check_files(settings, output, oof, also_read=from_result or (Path(data) if data else None))
-    try:
-        with watching("Training") as watcher:
-            study = open_study(None, settings, watcher)
-            model, held_out = fit_study(study, with_oof=oof is not None)
-    except FitFailedError as failure:
-        say(str(failure), "Error: ")
-        finish(failure.result, settings)
-        return
-    if output:
-        model.save(output)
-    if oof:
-        write_oof(study, *held_out, oof)
-    finish(model.result, settings)
-    for path in filter(None, (output, oof)):
-        say(f"Wrote {path}.")
-    if not output:
-        say("The model was not kept. -o FILE.catbench saves it.", "Note: ")
+    fit_and_save("Training", fit_study, settings, output, oof)

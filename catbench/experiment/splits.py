@@ -42,13 +42,17 @@ def split_kind(dataset: Dataset) -> str:
     return "stratified" if dataset.schema.classes else "random"
 
 
-def repeated_splits(dataset: Dataset, settings: Settings) -> list[Split]:
-    """More repeats add splits and change none of the earlier ones."""
+def check_row_count(dataset: Dataset) -> None:
     if len(dataset) < FEWEST_ROWS:
         raise CatbenchError(
             f"{dataset.name} has {counted(len(dataset), 'usable row')}, too few to hold any out. "
             f"Bring at least {FEWEST_ROWS}."
         )
+
+
+def repeated_splits(dataset: Dataset, settings: Settings) -> list[Split]:
+    """More repeats add splits and change none of the earlier ones."""
+    check_row_count(dataset)
     if dataset.folds is not None:
         return folds(dataset, np.arange(len(dataset)), 0, settings.seed)
     pairs = _by_time(dataset, settings) if dataset.times is not None else _shuffled(dataset, settings)

@@ -13,7 +13,7 @@ from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between, fe
 from catbench.models.paths import ROUNDS
 
 _ANY_NUMBER = 2**24  # Codes are held as float32, which counts exactly this far.
-_SMALL_ROWS = 2_000
+SMALL_ROWS = 2_000
 _WATCHED_SHARE, _MOST_WATCHED_ROWS = 0.1, 10_000
 
 
@@ -26,7 +26,7 @@ def _watched_apart(x: Any, y: np.ndarray, seed: int) -> tuple[Any, np.ndarray, A
 
 
 def _schedule(shape: Shape) -> Knobs:
-    if shape.rows < _SMALL_ROWS:
+    if shape.rows < SMALL_ROWS:
         return {"n_estimators": 50 if shape.classes else 100, "learning_rate": 0.1, "patience": 0}
     return {"n_estimators": 200, "learning_rate": 0.15, "patience": 12}
 
@@ -39,7 +39,7 @@ def _classic(shape: Shape, **params: Any) -> Recipe:
 
 
 def _gbr_knobs(shape: Shape) -> Knobs:
-    small = shape.rows < _SMALL_ROWS
+    small = shape.rows < SMALL_ROWS
     return _schedule(shape) | {
         "n_estimators": (50 if shape.classes else 80) if small else 100,
         "histogram": bool(shape.native) or not (small or shape.mostly_zeros or shape.width > shape.rows / 20),
@@ -104,7 +104,7 @@ def _fit_xgboost(estimator: Any, x: Any, y: np.ndarray, seed: int) -> int:
 
 
 def _xgboost_knobs(shape: Shape) -> Knobs:
-    small = shape.rows < _SMALL_ROWS
+    small = shape.rows < SMALL_ROWS
     return _schedule(shape) | {
         "max_depth": 4 if small else 7,
         "colsample_bytree": 0.4 if small else 0.6,
@@ -131,7 +131,7 @@ def _fit_lightgbm(estimator: Any, x: Any, y: np.ndarray, shape: Shape, patience:
 
 
 def _lightgbm_knobs(shape: Shape) -> Knobs:
-    small = shape.rows < _SMALL_ROWS
+    small = shape.rows < SMALL_ROWS
     return _schedule(shape) | {
         "num_leaves": 12 if small else 31,
         "colsample_bytree": 0.4 if small else 0.6,

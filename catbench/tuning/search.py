@@ -26,7 +26,7 @@ class Search:
     def __init__(
         self, candidate: Candidate, start: Knobs, loss: float, identity: tuple[object, ...], paths: bool
     ) -> None:
-        """`start` holds the knobs as they were when they gave `loss`. Knobs that the candidate spells out stay fixed."""
+        """`start` holds the knobs that gave `loss`. Those that the candidate spells out stay fixed."""
         model, self._start, self._fixed = candidate.model, start, candidate.params
         self._traced = bool(paths and model.path and model.path.knob not in self._fixed and not start.get("patience"))
         settled = {*self._fixed, *([model.path.knob] if self._traced and model.path else [])}

@@ -1,0 +1,1 @@
+"""Combine pipelines: which to try, in what order, and with what weights."""
