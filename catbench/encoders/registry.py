@@ -65,6 +65,8 @@ def _step(spec: Spec) -> Step:
         _check_number(spec, "min_count", min_count, whole=True)
     if spec.imported:
         return Step(imported.imported_method(replace(spec, params=params)), {}, min_count)
+    if spec.name == AUTO:
+        raise CatbenchError("auto stands alone: it takes no parameters and joins no other method. Write just auto.")
     if spec.name not in METHODS:
         raise unknown_name("method", spec.name, [*METHODS, AUTO])
     method = METHODS[spec.name]

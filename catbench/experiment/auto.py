@@ -34,6 +34,7 @@ _MEASURED_SPLITS = 5
 class _Family:
     first: dict[Tier, str]
     changes: list[dict[Tier, str]]
+    for_text: str  # The last change, for columns whose levels are several words.
     narrower: tuple[str, ...]  # What a column falls back on under a cap on width, best first.
 
 
@@ -53,6 +54,7 @@ _ADDING = _Family(
         _tiers("target", *_HEARD),
         _tiers("drop", "pair", "few"),
     ],
+    "target+count+words",
     ("dbe-sorted", "target", "numeric"),
 )
 # These cut one column at a time, so they want levels lined up by their effect.
@@ -60,16 +62,18 @@ _SPLITTING = _Family(
     _tiers("numeric", "pair") | _tiers("target+count", "few", *_WIDE) | _tiers("drop", "silent"),
     [
         _tiers("target+count", "silent"),
-        _tiers("ohe", "few") | _tiers("ohe+target+count", "many"),
+        _tiers("ohe", "few") | _tiers("ohe+target+count", *_WIDE),
         _tiers("native+target+count", *_WIDE),
         _tiers("dbe-sorted", "few", *_WIDE),
     ],
+    "ohe+target+words",
     ("target+count", "target", "dbe-sorted", "numeric"),
 )
 # Distances want levels with like effects to lie close, and weak columns to be small.
 _MEASURING = _Family(
     _tiers("target", *_HEARD) | _tiers("drop", "silent"),
     [_tiers("ohe", "silent"), _tiers("ohe", "pair", "few"), _tiers("ohe+target", *_WIDE)],
+    "target+count+words",
     ("target", "dbe-sorted", "numeric"),
 )
 _FAMILIES = dict.fromkeys(("rf", "gbr", "xgboost", "lightgbm", "tree"), _SPLITTING) | {"knn": _MEASURING}
@@ -145,4 +149,4 @@ def _changes(family: _Family, columns: list[_Column], native: bool) -> Iterator[
             yield {column.name: change[column.tier] for column in columns if column.tier in change}
     if texts := [column.name for column in columns if column.is_text]:
         most = -(-_MOST_WORDS * _WORD_COLUMNS // len(texts))
-        yield dict.fromkeys(texts, "target+count+words" + (f"(most={most})" if most < _MOST_WORDS else ""))
+        yield dict.fromkeys(texts, family.for_text + (f"(most={most})" if most < _MOST_WORDS else ""))

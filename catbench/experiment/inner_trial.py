@@ -17,7 +17,7 @@ from catbench.pipeline import Encoded, Pipeline
 _FOLDS = 4  # Only the last is held out, which under a time column is the latest.
 _BLOCKS = 16
 _FEWEST_BLOCKS = 4
-_EVIDENCE = 2.0  # Standard errors.
+_EVIDENCE = 1.5  # Standard errors.
 _MEASURED_ROWS = 50_000
 _PRIOR_ROWS = 5
 
