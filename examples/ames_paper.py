@@ -62,7 +62,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", choices=EXPERIMENTS, default=EXPERIMENTS, help="the experiments to run")
     parser.add_argument("--models", help="a comma list, in place of the paper's eight")
     parser.add_argument("--repeats", type=int, default=20, help="75/25 splits (default: %(default)s)")
-    parser.add_argument("--trials", type=int, default=5, help="per search (default: %(default)s)")
+    parser.add_argument("--trials", type=int, default=4, help="per search (default: %(default)s)")
     parser.add_argument("--mappings", type=int, default=10, help="random dbe orders per split (default: %(default)s)")
     options = parser.parse_args()
     if min(options.repeats, options.mappings) < 2:

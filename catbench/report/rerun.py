@@ -22,7 +22,7 @@ _FLAGS = {
     "compare": (*_COMMON, "methods", "models"),
     "tune": (*_COMMON, "methods", "models", "trials", "time_budget", "nested"),
     "train": (*_COMMON, "method", "model", "importance"),
-    "ensemble": ("target", "metric", "params", "seed", "drop", "methods", "models", "strategy", "time_budget"),
+    "ensemble": (*_COMMON, "methods", "models", "strategy", "time_budget"),
     "evaluate": ("baseline", "tolerance", "threshold"),
 }
 _OUTPUTS = {"tune": "params.json", "train": "model.catbench", "ensemble": "ensemble.catbench"}
