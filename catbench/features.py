@@ -242,7 +242,8 @@ def _fit_scaling(rows: Dataset, response: np.ndarray | None, min_correlation: fl
         standardised = _ROLES[column.kind] == "number"
         if standardised and min_correlation and response is not None and _weak(filled, response, min_correlation):
             continue
-        centre, spread = (filled.mean(), filled.std()) if standardised else (0.0, 1.0)
+        # A gap filled with the mean becomes exactly zero.
+        centre, spread = (mean if fill == mean else filled.mean(), filled.std()) if standardised else (0.0, 1.0)
         kept.append(index)
         statistics.append((fill, mean, centre, spread if spread > 1e-14 * abs(centre) else 1.0))
     return Scaling(np.array(kept, np.int64), *np.array(statistics, np.float64).reshape(-1, 4).T.copy())

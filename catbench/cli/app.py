@@ -3,6 +3,7 @@
 import io
 import signal
 import sys
+from collections.abc import Collection
 from importlib import import_module
 from typing import Annotated
 
@@ -13,20 +14,20 @@ from catbench.cli.console import say, silence_stdout
 from catbench.errors import CatbenchError
 
 # Each is a module of this package with a function called `command`.
-COMMANDS = (
-    "inspect",
-    "encode",
-    "compare",
-    "tune",
-    "train",
-    "ensemble",
-    "predict",
-    "submit-format",
-    "evaluate",
-    "cardinality",
-    "report",
-    "cache",
-)
+COMMANDS = {
+    "inspect": "Show how a table is read, column by column.",
+    "encode": "Write a table with its categories encoded.",
+    "compare": "Find which encoding and model work best.",
+    "tune": "Search for better parameters.",
+    "train": "Fit one pipeline and save it.",
+    "ensemble": "Combine pipelines and save them as one model.",
+    "predict": "Apply a saved model to new rows.",
+    "submit-format": "Write and check a competition file.",
+    "evaluate": "Score a saved model on fresh labelled rows.",
+    "cardinality": "Run the decision-tree study.",
+    "report": "Turn saved results into an HTML page.",
+    "cache": "Show or clear stored results.",
+}
 
 
 def _show_version(wanted: bool) -> None:
@@ -43,18 +44,17 @@ def _overview(
     """Find which categorical encoding and model work best on a CSV, then tune, ensemble and submit."""
 
 
-def build_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
+def build_app(commands: Collection[str] = COMMANDS, rich_help: bool = False) -> typer.Typer:
     app = typer.Typer(
         name="catbench",
         callback=_overview,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
-        # Plain help starts three times as fast as Rich's, and shows users' mistyped text as text.
-        rich_markup_mode=None,
+        rich_markup_mode="markdown" if rich_help else None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     for name in commands:
-        app.command(name)(import_module(f"catbench.cli.{name.replace('-', '_')}").command)
+        app.command(name, short_help=COMMANDS[name])(import_module(f"catbench.cli.{name.replace('-', '_')}").command)
     return app
 
 
@@ -64,9 +64,11 @@ def main() -> None:
         # Files and pipes get UTF-8 whatever the locale. A terminal gets what it can show.
         sys.stdout.reconfigure(encoding=sys.stdout.encoding if sys.stdout.isatty() else "utf-8", errors="replace")
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+    # Rich groups a command's many options, but is slow to start and would draw boxes round errors in logs.
+    rich_help = bool(asked) and sys.argv[2:] in (["--help"], ["-h"]) and sys.stdout.isatty()
     try:
         try:
-            build_app(asked or COMMANDS)(prog_name="catbench")
+            build_app(asked or COMMANDS, rich_help)(prog_name="catbench")
         finally:
             sys.stdout.flush()
     except CatbenchError as error:

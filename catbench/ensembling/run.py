@@ -8,6 +8,7 @@ import numpy as np
 from catbench.analysis.cells import make_cell, spread
 from catbench.analysis.verdicts import judge
 from catbench.config import make_settings
+from catbench.data.reader import is_path
 from catbench.ensembling.budget import Budget, trial_rows
 from catbench.ensembling.final import fit_members
 from catbench.ensembling.members import Contender, gather_evidence
@@ -40,7 +41,7 @@ def ensemble(
 ) -> Model:
     """Combine pipelines by `strategy`. A `time_budget` in seconds buys tuning and bagging."""
     settings = make_settings(options | {"target": target}, config)
-    check_outputs([oof], [data if isinstance(data, PathText) else settings.data, settings.params, config])
+    check_outputs([oof], [data if is_path(data) else settings.data, settings.params, config])
     study = open_study(data, settings)
     model, held_out = fit_ensemble(study, with_oof=oof is not None)
     if oof is not None:
