@@ -44,13 +44,14 @@ def _overview(
     """Find which categorical encoding and model work best on a CSV, then tune, ensemble and submit."""
 
 
-def build_app(commands: Collection[str] = COMMANDS, rich_help: bool = False) -> typer.Typer:
+def build_app(commands: Collection[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         name="catbench",
         callback=_overview,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
-        rich_markup_mode="markdown" if rich_help else None,
+        # Rich's help is slow to start, and would draw boxes round errors in logs.
+        rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     for name in commands:
@@ -64,11 +65,9 @@ def main() -> None:
         # Files and pipes get UTF-8 whatever the locale. A terminal gets what it can show.
         sys.stdout.reconfigure(encoding=sys.stdout.encoding if sys.stdout.isatty() else "utf-8", errors="replace")
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
-    # Rich groups a command's many options, but is slow to start and would draw boxes round errors in logs.
-    rich_help = bool(asked) and sys.argv[2:] in (["--help"], ["-h"]) and sys.stdout.isatty()
     try:
         try:
-            build_app(asked or COMMANDS, rich_help)(prog_name="catbench")
+            build_app(asked or COMMANDS)(prog_name="catbench")
         finally:
             sys.stdout.flush()
     except CatbenchError as error:
