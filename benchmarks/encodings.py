@@ -14,10 +14,8 @@ from catbench.encoders.registry import ALL_METHODS
 from catbench.results import Cell, Result
 
 MODELS = ["ridge", "lightgbm"]
-# ohe-dense holds the same numbers as ohe.
-FIXED = [method for method in ALL_METHODS if method != "ohe-dense"]
 SEED = 7
-REPEATS, SMALL_FILE_REPEATS, SMALL_FILE_BYTES = 8, 24, 100_000
+REPEATS, SMALL_FILE_REPEATS, SMALL_FILE_BYTES = 8, 40, 100_000
 NOISE_LEVELS, NOISE_REPEATS, NOISE_SETS = 3000, 3, ("melbourne", "bigmart")
 NOISE_METHODS = ["ohe", "target", "dbe-sorted", "cluster", "auto", "category_encoders:LeaveOneOutEncoder"]
 
@@ -49,7 +47,7 @@ def worst(values: dict[str, float], form: str = ".3f") -> str:
 
 
 def print_losses(results: Results, regression: Results, model: str) -> None:
-    columns = {method: ratios(results, model, method, "ohe") for method in [*FIXED[1:], "auto"]}
+    columns = {method: ratios(results, model, method, "ohe") for method in [*ALL_METHODS[1:], "auto"]}
     columns = {method: column for method, column in columns.items() if column}
     print_header(f"{model}", "`ohe` loss", *(f"`{method}`" for method in columns))
     for name, result in results.items():
@@ -61,7 +59,7 @@ def print_losses(results: Results, regression: Results, model: str) -> None:
 
 def print_costs(results: Results) -> None:
     print_header("Method", "Columns", *(f"Time, {model}" for model in MODELS))
-    for method in [*FIXED[1:], "auto"]:
+    for method in [*ALL_METHODS[1:], "auto"]:
         row = []
         for model, measure in [(MODELS[-1], "columns"), *((model, "seconds") for model in MODELS)]:
             pairs = [(cell(r, method, model), cell(r, "ohe", model)) for r in results.values()]
@@ -71,7 +69,7 @@ def print_costs(results: Results) -> None:
 
 
 def claims(results: Results, model: str) -> dict[str, str]:
-    fixed = {method: found for method in FIXED if (found := ratios(results, model, "auto", method))}
+    fixed = {method: found for method in ALL_METHODS if (found := ratios(results, model, "auto", method))}
     seconds = {n: {m: cell(r, m, model).seconds for m in [*fixed, "auto"]} for n, r in results.items()}
     widths = {n: cell(r, "dbe-sorted", model).columns / cell(r, "dbe", model).columns for n, r in results.items()}
     return {
@@ -118,7 +116,7 @@ def main() -> None:
     chosen = tasks(sys.argv[1:])
     results = {
         task.name: run(
-            task, [*FIXED, "auto"], SMALL_FILE_REPEATS if task.path.stat().st_size < SMALL_FILE_BYTES else REPEATS
+            task, [*ALL_METHODS, "auto"], SMALL_FILE_REPEATS if task.path.stat().st_size < SMALL_FILE_BYTES else REPEATS
         )
         for task in chosen
     }

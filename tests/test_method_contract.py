@@ -28,7 +28,7 @@ def dense(features, rows):
 
 
 def test_all_means_the_twelve_fixed_methods():
-    names = "ohe ohe-dense dbe dbe-sorted binary numeric native rule target cluster count hash drop"
+    names = "ohe dbe dbe-sorted binary numeric native rule target cluster count hash drop"
     assert set(ALL_METHODS) == set(names.split())
 
 

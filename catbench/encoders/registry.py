@@ -38,7 +38,8 @@ METHODS = {
     )
 }
 # `words` says nothing about levels that share no text, so it is a part to join to others, not a contender.
-ALL_METHODS = [name for name in METHODS if name != "words"]
+# `ohe-dense` holds the same numbers as `ohe`.
+ALL_METHODS = [name for name in METHODS if name not in ("words", "ohe-dense")]
 
 
 @dataclass(frozen=True)
