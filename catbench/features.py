@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from catbench.data.copies import copy_codes
 from catbench.data.dataset import UNSEEN_ORDINAL, Dataset
 from catbench.data.schema import MISSING_LEVEL, Column, Schema
 from catbench.encoders.base import Category, LevelReader, Role, Training
@@ -161,7 +162,7 @@ def fit_features(rows: Dataset, plan: FeaturePlan, log_target: bool, identity: t
     response = response_of(rows, log_target)
     scaling = _fit_scaling(rows, response, plan.min_correlation)
     numbers = scaling.apply(rows.numbers)
-    units = rows.groups if rows.groups is not None else rows.twins
+    units = rows.groups if rows.groups is not None else copy_codes(rows) if learners else None
     training = Training(numbers, response, schema.classes, units, identity)
 
     views = [_Views(index, column, rows, training) for index, column in enumerate(schema.categories)]

@@ -85,8 +85,21 @@ def test_group_splits_give_no_credit_for_knowing_the_customer(method):
     assert loss(table, method, group="customer") == pytest.approx(loss(table, "drop", group="customer"), rel=0.05)
 
 
-def test_cross_fitting_keeps_a_group_together():
-    assert np.ptp(fitted(dataset_of(customers(), group="customer"), "target").block(0)) == 0
+@pytest.mark.parametrize("method", ["target", "dbe-sorted"])
+def test_cross_fitting_keeps_a_group_together(method):
+    assert not np.ptp(fitted(dataset_of(customers(), group="customer"), method).block(0), axis=0).any()
+
+
+def test_cross_fitting_keeps_copies_together():
+    table = pd.DataFrame({"name": [f"n{row}" for row in range(50)], "y": normal(50)})
+    assert np.ptp(fitted(dataset_of(pd.concat([table] * 4)), "target").block(0)) == 0
+
+
+def test_rows_identical_by_chance_are_not_folded_by_their_target():
+    random = np.random.default_rng(0)
+    level, share = random.integers(0, 6, 2000), np.linspace(0.2, 0.8, 6)
+    table = pd.DataFrame({"kind": [f"k{k}" for k in level], "y": random.random(2000) < share[level]})
+    np.testing.assert_allclose(fitted(dataset_of(table), "target").block(0)[:, 0], share[level], atol=0.1)
 
 
 def splits_of(table, **options):

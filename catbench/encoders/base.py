@@ -60,6 +60,13 @@ class Category:
         assert self.training.response is not None
         return self.training.response
 
+    def support(self) -> np.ndarray:
+        """Rows per level, where rows that must share a fold count once."""
+        if (units := self.training.units) is None:
+            return self.counts
+        pairs = np.unique(units.astype(np.int64) * len(self.levels) + self.codes)
+        return np.bincount(pairs % len(self.levels))
+
     def stream(self) -> np.random.Generator:
         return random_stream(*self.training.identity, self.name.casefold())
 

@@ -40,9 +40,10 @@ def sorted_dense_binary(category: Category) -> Code:
     if not width:
         return bit_code(np.empty((2, 0)))
     effects, counts = level_effects(category), category.counts
-    commonest = np.argsort(-counts, kind="stable")
+    support = category.support()
+    commonest = np.argsort(-support, kind="stable")
     rationed = np.argsort(commonest) < len(category.codes) // _ROWS_PER_STEADY_LEVEL
-    steady = counts >= np.where(rationed, _FEWEST_STEADY_ROWS, _STEADY_ROWS)
+    steady = support >= np.where(rationed, _FEWEST_STEADY_ROWS, _STEADY_ROWS)
     ladder, codes = _best_codes(effects, counts, width, commonest[: max(steady.sum(), _FEW_LEVELS)])
     table = bits(np.append(codes, ladder.nearest(np.zeros(1))), width)
     # Unseen levels go between the two codes at no effect. The mean of the bits would send a tree anywhere.

@@ -50,6 +50,7 @@ _ADDING = _Family(
     _tiers("ohe", "pair", "few") | _tiers("ohe+target", *_WIDE) | _tiers("drop", "silent"),
     [
         _tiers("ohe+target", "silent"),
+        _tiers("ohe", *_WIDE),
         _tiers("target", "thin"),
         _tiers("target", *_HEARD),
         _tiers("drop", "pair", "few"),
@@ -72,11 +73,13 @@ _SPLITTING = _Family(
 # Distances want levels with like effects to lie close, and weak columns to be small.
 _MEASURING = _Family(
     _tiers("target", *_HEARD) | _tiers("drop", "silent"),
-    [_tiers("ohe", "silent"), _tiers("ohe", "pair", "few"), _tiers("ohe+target", *_WIDE)],
+    [_tiers("ohe", "silent"), _tiers("ohe", "pair", "few"), _tiers("ohe+target", *_WIDE), _tiers("ohe", *_HEARD)],
     "target+count+words",
     ("target", "dbe-sorted", "numeric"),
 )
-_FAMILIES = dict.fromkeys(("rf", "gbr", "xgboost", "lightgbm", "tree"), _SPLITTING) | {"knn": _MEASURING}
+# A forest draws columns at random, so each weak one crowds out the others.
+_FOREST = replace(_SPLITTING, first=_SPLITTING.first | _tiers("target", "few"))
+_FAMILIES = dict.fromkeys(("gbr", "xgboost", "lightgbm", "tree"), _SPLITTING) | {"rf": _FOREST, "knn": _MEASURING}
 
 
 @dataclass(frozen=True)
