@@ -78,7 +78,9 @@ def on_cluster(address: str, dataset: Dataset | None) -> Iterator[Cluster]:
                     f"The Dask worker at {worker} lacks catbench, or has other versions of it or its libraries, so "
                     "its scores could differ. Install the same versions on every machine."
                 )
-        with parallel_config(backend="dask", client=client, scatter=None if dataset is None else [dataset]):
+        with parallel_config(backend="dask", client=client, scatter=None if dataset is None else [dataset]) as config:
+            # joblib would run every job here, and none on the cluster, whenever that has a single thread.
+            config["backend"].effective_n_jobs = lambda n_jobs: n_jobs
             try:
                 yield Cluster(client)
             except Exception as error:

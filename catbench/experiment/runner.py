@@ -102,7 +102,6 @@ def open_runner(dataset: Dataset | None, settings: Settings) -> Iterator[Runner]
             from catbench.experiment.cluster import on_cluster
 
             cluster = stack.enter_context(on_cluster(settings.scheduler, dataset))
-            # joblib would run a single job here and not on the cluster.
             runner, cancel = Runner(dataset, settings, max(2, cluster.threads), cluster.watch), cluster.cancel
         else:
             runner, cancel = Runner(dataset, settings, settings.jobs or usable_workers(dataset)), supervisor.cancel

@@ -143,6 +143,8 @@ def _end_workers() -> None:
         worker.kill()
     for worker in workers:
         worker.process.wait()
+    while _idle:
+        _idle.pop().close()
 
 
 def _borrow(run_id: str) -> _Worker | None:

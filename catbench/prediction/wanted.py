@@ -36,7 +36,8 @@ def as_wanted(
         column, notice = _from_probabilities(values, example, proba, positive)
     else:
         own = values[_column_for(example.name, values.columns)] if values.width > 1 else values.to_series()
-        _check_values([own], ids, numeric=np.isfinite(as_numbers(own)).mean() > 0.5 and not _has_text(example))
+        mostly_numbers = 2 * own.cast(pl.Float64, strict=False).count() >= own.count()
+        _check_values([own], ids, numeric=mostly_numbers and not _has_text(example))
         column, notice = _from_one_column(own, example, proba)
     return column.alias(example.name).to_frame(), [notice] if notice else []
 
@@ -56,8 +57,7 @@ def _column_for(wanted: str, columns: list[str]) -> str:
 
 def _check_values(columns: list[pl.Series], ids: pl.Series, numeric: bool) -> None:
     for column in columns:
-        endless = column.cast(pl.Float64, strict=False).is_finite().not_()
-        bad = endless.fill_null(True) if numeric or endless.all(ignore_nulls=False) else column.is_null()
+        bad = ~column.cast(pl.Float64, strict=False).is_finite().fill_null(False) if numeric else column.is_null()
         if bad.any():
             cells = (f"{id} ({cell or 'empty'})" for id, cell in zip(ids.filter(bad), column.filter(bad), strict=True))
             raise CatbenchError(
