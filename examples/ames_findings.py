@@ -37,6 +37,8 @@ PAPER = {
 # Its Table 2, best first. The scores themselves are Kaggle's, on rows that have no public labels.
 PAPER_ENSEMBLES = [("dbe", "weighted"), ("dbe", "mean"), ("ohe", "weighted"), ("ohe", "mean")]
 _LONGEST_BAR = 0.75
+_OPACITY = (1, 0.55)  # So that the two differ in grey print too.
+_ON_BAR = [{"color": colour, "va": "center", "size": 7.5} for colour in ("white", INK)]
 
 
 def change(estimate: Estimate) -> str:
@@ -86,13 +88,11 @@ def bar_chart(experiment: str, result: Result) -> Chart:
         for row, side in product(range(len(models)), range(len(METHODS))):
             y, mean = row + 0.4 * side - 0.2, means[row, side]
             length, cut = min(mean, _LONGEST_BAR), " (cut short)" * bool(mean > _LONGEST_BAR)
-            axes.barh(y, length, 0.36, color=look(side)["color"], alpha=(0.9, 0.6)[side])
+            axes.barh(y, length, 0.36, color=look(side)["color"], alpha=_OPACITY[side])
             axes.plot(paper[row, side], y, **published)
-            end = (max(length, paper[row, side]), y)
-            axes.annotate(f"{mean:.3f}{cut}", end, (4, 0), textcoords="offset points", va="center", size=7.5)
-        axes.margins(x=0.35 if means.max() > _LONGEST_BAR else 0.12)
+            axes.annotate(f"{mean:.3f}{cut}", (0, y), (3, -0.5), textcoords="offset points", **_ON_BAR[side])
         name_rows(axes, models, "mean RMSLE (lower is better)")
-        keys = {name: look(side) | {"marker": "s", "alpha": (0.9, 0.6)[side]} for side, name in enumerate(METHODS)}
+        keys = {name: look(side) | {"marker": "s", "alpha": _OPACITY[side]} for side, name in enumerate(METHODS)}
         add_legend(axes, keys | {"the paper's figure": published})
 
     caption = f"Ames, {result.splits.count} splits. In each pair, dbe is the upper bar."

@@ -30,8 +30,9 @@ from catbench.results import Cell, Interval, Result
 
 _MOST_ROWS = 60
 _MOST_DOTS = 50
-_SHADES = LinearSegmentedColormap.from_list("behind", ["#084a7d", "#2b83ba", "#93c6e3", "#d9ebf6", "#f7fafd"])
-_OUTLINE: Look = {"fill": False, "edgecolor": "#e69f00", "linewidth": 2.2, "zorder": 2, "clip_on": False}
+# Every shade is light enough for dark text. Only the best cell is white on dark.
+_SHADES = LinearSegmentedColormap.from_list("behind", ["#4a9fd4", "#9ccbe8", "#d9ebf6", "#f7fafd"])
+_BEST_SHADE = "#0b5c94"
 _LOOKS: dict[str, Look] = {
     "best": {"color": INK, "marker": "*", "markersize": 9},
     "cannot be told from it": {"color": BLUE, "marker": "o"},
@@ -67,15 +68,13 @@ def heat_map(result: Result) -> Chart | None:
     def draw(axes: Axes) -> None:
         for cell in result.cells:
             x, y = methods.index(cell.method), models.index(cell.model)
-            shade = 1.0 if cell.mean is None else min((metric.loss(cell.mean) - best) / span, 1) ** 0.6
-            fill = "white" if cell.mean is None else _SHADES(shade)
+            shade = 1.0 if cell.mean is None else min((metric.loss(cell.mean) - best) / span, 1) ** 0.75
+            leads = cell is result.best
+            fill = "white" if cell.mean is None else _BEST_SHADE if leads else _SHADES(shade)
             axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=fill, edgecolor="white", linewidth=2))
-            text = score_entry(cell, show, spread=False).text.strip()
-            colour = MUTED if cell.mean is None else "white" if shade < 0.3 else INK
-            weight = "bold" if cell.verdict == "best" else "normal"
-            axes.text(x, y, text, ha="center", va="center", color=colour, weight=weight, size=9 if cell.scores else 7.5)
-            if cell.verdict == "best":
-                axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, **_OUTLINE))
+            ink: Look = {"color": "white", "weight": "bold"} if leads else {}
+            ink |= {"color": MUTED, "size": 7.5} if cell.mean is None else {}
+            axes.text(x, y, score_entry(cell, show, spread=False).text.strip(), ha="center", va="center", **ink)
         slant: Look = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"} if slanted else {}
         axes.tick_params(length=0, labeltop=True, labelbottom=False, labelcolor=INK)
         axes.set_xticks(range(len(methods)), [label(method) for method in methods], **slant)
