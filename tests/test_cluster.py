@@ -56,6 +56,25 @@ def test_a_cluster_gives_the_same_results_and_gets_the_data_once(dask_cluster, t
     assert models[0].predict(table).equals(models[1].predict(table))
 
 
+def test_other_commands_on_a_cluster_and_losing_its_scheduler(dask_cluster, table, tmp_path, monkeypatch):
+    address, scheduler, _ = dask_cluster
+    options = {"methods": "ohe,dbe", "models": "ridge,tree", "cache": False}
+    for run in (
+        lambda where: catbench.tune(table, "y", trials=3, scheduler=where, **options),
+        lambda where: catbench.ensemble(table, "y", scheduler=where, **options).result,
+        lambda where: catbench.cardinality(levels=[8], runs=4, scheduler=where),
+    ):
+        assert scores(run(address)) == scores(run(None))
+
+    monkeypatch.setattr(cluster, "STALL_SECONDS", 2)
+    options["models"] = f"troublemakers:Hang(log={str(tmp_path / 'fits')!r})"
+    with ThreadPoolExecutor() as thread, pytest.raises(catbench.CatbenchError, match="Lost the cluster"):
+        run = thread.submit(catbench.compare, table, "y", scheduler=address, **options)
+        wait_until(lambda: run.done() or fits_in(tmp_path / "fits"))
+        scheduler.kill()
+        run.result(timeout=180)
+
+
 def test_losing_workers(dask_cluster, table, tmp_path, monkeypatch):
     address, _, workers = dask_cluster
     log = tmp_path / "fits"

@@ -37,17 +37,17 @@ def test_a_misbehaving_model_fails_alone(table, name, reason):
 def test_ctrl_c_leaves_no_workers_and_no_files(table_file, tmp_path, command, jobs):
     log, output = tmp_path / "fits", tmp_path / "output"
     many = "s" * (command != "train")
-    model = f"troublemakers:Hang(after=6,log={str(log)!r})" + ",ridge" * (command == "tune")
+    model = f"troublemakers:Hang(after=4,log={str(log)!r})" + ",ridge" * (command == "tune")
     arguments = (table_file, "-t", "y", f"--method{many}", "dbe", f"--model{many}", model, "-j", jobs, "-o", output)
     with running("catbench", command, *arguments) as process:
-        wait_until(lambda: len(fits_in(log)) > 6 or process.poll() is not None)
+        wait_until(lambda: len(fits_in(log)) > 4 or process.poll() is not None)
         os.killpg(process.pid, signal.SIGINT)
         stdout, stderr = process.communicate(timeout=60)
     assert process.returncode == 130, stderr
     assert "Traceback" not in stderr and "Warning" not in stderr
     assert not any(map(is_alive, fits_in(log))) and not output.exists()
     if command == "compare":
-        assert "Interrupted: this covers " + "6 splits" * (jobs == 1) in stdout
+        assert "Interrupted: this covers " + "4 splits" * (jobs == 1) in stdout
 
 
 def test_workers_end_with_a_killed_command(table_file, tmp_path):

@@ -194,8 +194,8 @@ def test_a_file_imports_nothing_that_was_not_allowed(table, tmp_path, monkeypatc
     del sys.modules["homemade"]
     # What counts is what the file holds, and not what it says that it holds.
     rewrite(saved, lambda manifest, _: predictor(manifest).update(path="sklearn.linear_model:Ridge"))
-    for allowed in ((), "sklearn"):
-        with pytest.raises(CatbenchError, match="imports homemade"):
+    for allowed, refused in (((), "sklearn"), ("sklearn", "homemade")):
+        with pytest.raises(CatbenchError, match=f"imports {refused}"):
             catbench.load(saved, allowed)
     assert "homemade" not in sys.modules
     assert len(catbench.load(saved, "sklearn,homemade").predict(table)) == len(table)

@@ -1,3 +1,4 @@
+import sys
 from typing import Annotated
 
 import typer
@@ -22,6 +23,9 @@ def command(
     from catbench.prediction.run import run_prediction
     from catbench.text import counted
 
+    if not allow_import:
+        # LightGBM and XGBoost import scikit-learn if they can. That takes a second, and predicting needs none of it.
+        sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
     predictions = run_prediction(model_file, new_data, settings, output, proba, allow_import or ())
     show_notices(predictions.notices)
     if output != "-":

@@ -98,12 +98,15 @@ def _from_flags(own: Sheet, wishes: Wishes, settings: Settings) -> Sheet:
 
 
 def _sample_id(sample: Sheet, own: Sheet, named: str | None) -> str:
+    """The column named, or one that both files have with mostly the same distinct values, or else the first."""
     finder = ColumnFinder(sample.cells.columns)
     if named:
         return finder.require(named)
-    has_ids = own.cells.width > 1 and not are_probabilities(own.cells)
-    shared = finder.find(own.cells.columns[0]) if has_ids else None
-    return shared if shared and sample.cells[shared].is_unique().all() else sample.cells.columns[0]
+    for column in own.cells if own.cells.width > 1 else ():
+        theirs = sample.cells[name] if (name := finder.find(column.name)) else None
+        if theirs is not None and theirs.is_unique().all() and 2 * theirs.is_in(column.implode()).sum() > len(theirs):
+            return theirs.name
+    return sample.cells.columns[0]
 
 
 def _own_id(own: Sheet, id_name: str | None, wanted: list[str]) -> str | None:

@@ -31,6 +31,7 @@ def as_wanted(
             raise CatbenchError(f"The sample lacks a column for some of the classes {listed(values.columns)}.")
         return pl.DataFrame(columns), []
     example = examples.to_series().drop_nulls()
+    example = example.filter(~Vocabulary(example).is_missing_word)
     if values.width > 1 and are_probabilities(values):
         _check_values(values.get_columns(), ids, numeric=True)
         column, notice = _from_probabilities(values, example, proba, positive)

@@ -46,7 +46,8 @@ class _Foreign(Struct, dict=True):
 
     def open(self, allowed: Collection[str], source: PathText) -> None:
         try:
-            names = {self.path, *self._types} - _PLAIN_TYPES
+            # With no leave at all, the content is not even parsed.
+            names = {self.path, *(self._types if allowed else ())} - _PLAIN_TYPES
         except Exception as error:
             raise damaged(source, f"{self.path} cannot be read: {error}") from None
         packages = {name.replace(":", ".").partition(".")[0] for name in names}
@@ -101,7 +102,7 @@ def _packed_reader(reader: TextReader) -> ForeignEncoder:
 def allow_foreign(parts: Iterable[object], allowed: str | Collection[str], source: PathText) -> None:
     """Each of `allowed` is a package, an import path, or a comma list of them."""
     names = (allowed if isinstance(allowed, str) else ",".join(allowed)).replace(":", ".").split(",")
-    allowed = {name.strip().partition(".")[0] for name in names}
+    allowed = {name.strip().partition(".")[0] for name in names} - {""}
     for part in parts:
         if isinstance(part, _Foreign):
             part.open(allowed, source)
