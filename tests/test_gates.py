@@ -136,6 +136,12 @@ def test_evaluate_reports_duplicates_and_refuses_what_it_cannot_score(model):
         model.evaluate(fresh.assign(y=-1.5))
 
 
+def test_an_ensemble_is_held_to_its_own_score(table):
+    model = catbench.ensemble(table, "y", methods="ohe,target", models="ridge,tree", strategy="mean")
+    (check,) = model.evaluate(make_table(seed=1)).checks
+    assert check.reference == pytest.approx(next(blend.mean for blend in model.result.blends if blend.chosen))
+
+
 def test_evaluate_with_classes():
     model = catbench.train(make_table(rows=800, classes=3), "y", method="ohe", model="ridge", repeats=5)
     fresh = make_table(seed=1, classes=3)

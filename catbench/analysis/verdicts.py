@@ -80,9 +80,12 @@ def encoding_differences(cells: list[Cell], metric: Metric, overlap: float) -> l
     return differences
 
 
-def clearly_behind(cells: list[Cell], metric: Metric, overlap: float) -> list[Cell]:
-    """For a race: the cells that one-sided tests put behind the leader."""
+def clearly_behind(cells: list[Cell], metric: Metric) -> list[Cell]:
+    """For a race: the cells that one-sided tests put behind the leader.
+
+    The question is only who would lead after more splits of these rows, so their overlap needs no correction.
+    """
     loss = [losses(cell, metric) for cell in cells]
     leader = min(loss, key=np.mean)
-    estimates = [paired(own, leader, overlap) for own in loss]
+    estimates = [paired(own, leader, overlap=0) for own in loss]
     return [cell for cell, e in zip(cells, estimates, strict=True) if e and e.mean > e.reach(2 * ALPHA)]

@@ -9,7 +9,7 @@ from catbench.analysis.verdicts import clearly_behind
 from catbench.experiment.jobs import Job, Record
 from catbench.experiment.runner import Runner
 from catbench.experiment.splits import Split
-from catbench.experiment.study import Study, overlap_of
+from catbench.experiment.study import Study
 from catbench.models.registry import Candidate
 from catbench.results import Cell
 
@@ -32,7 +32,7 @@ class Grid:
         ends = [end for end in _RACE_CHECKPOINTS if end < len(self.splits)] if self.study.settings.race else []
         for start, end in zip([0, *ends], [*ends, len(self.splits)], strict=True):
             if start and (running := [cell for cell in self.cells() if cell.status == "ok" and not cell.stopped_early]):
-                behind = clearly_behind(running, self.study.objective.metric, overlap_of(self.splits))
+                behind = clearly_behind(running, self.study.objective.metric)
                 self._outrun.update((cell.method, cell.model) for cell in behind)
             for record in runner.run(self._jobs(self.splits[start:end])):
                 self.records[record.method, record.model].append(record)
