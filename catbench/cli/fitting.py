@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import typer
+
 from catbench.cli.console import say
 from catbench.cli.output import finish, watching
 from catbench.experiment.study import open_study
@@ -21,8 +23,9 @@ def fit_and_save(
             model, (predictions, folds) = fit(study, with_oof=oof is not None)
     except FitFailedError as failure:
         say(str(failure), "Error: ")
-        finish(failure.result, settings)
-        return
+        if settings.format in ("json", "csv"):
+            finish(failure.result, settings)
+        raise typer.Exit(1) from None
     if output:
         model.save(output)
     if oof:
