@@ -14,7 +14,7 @@ from catbench.encoders.registry import ALL_METHODS
 from catbench.results import Cell, Result
 
 MODELS = ["ridge", "lightgbm"]
-SEED = 7
+SEED = 21
 REPEATS, SMALL_FILE_REPEATS, SMALL_FILE_BYTES = 8, 40, 100_000
 NOISE_LEVELS, NOISE_REPEATS, NOISE_SETS = 3000, 3, ("melbourne", "bigmart")
 NOISE_METHODS = ["ohe", "target", "dbe-sorted", "cluster", "auto", "category_encoders:LeaveOneOutEncoder"]

@@ -58,12 +58,13 @@ _ADDING = _Family(
     "target+count+words",
     ("dbe-sorted", "target", "numeric"),
 )
-# These cut one column at a time, so they want levels lined up by their effect.
+# These cut one column at a time, so they want many levels lined up by their effect.
 _SPLITTING = _Family(
-    _tiers("numeric", "pair") | _tiers("target+count", "few", *_WIDE) | _tiers("drop", "silent"),
+    _tiers("numeric", "pair") | _tiers("ohe", "few") | _tiers("target+count", *_WIDE) | _tiers("drop", "silent"),
     [
         _tiers("target+count", "silent"),
-        _tiers("ohe", "few") | _tiers("ohe+target+count", *_WIDE),
+        _tiers("target+count", "few"),
+        _tiers("ohe+target+count", *_WIDE),
         _tiers("native+target+count", *_WIDE),
         _tiers("dbe-sorted", "few", *_WIDE),
     ],
