@@ -7,7 +7,7 @@ from msgspec import structs
 
 from catbench.analysis.gates import against_baseline, against_threshold
 from catbench.analysis.verdicts import encoding_differences, judge
-from catbench.config import make_settings
+from catbench.config import grid_settings
 from catbench.data.dataset import Dataset
 from catbench.errors import CatbenchError
 from catbench.experiment.chosen_config import check_config_request, write_choices
@@ -39,7 +39,7 @@ def compare(
     **options: Any,
 ) -> Result:
     """Score encodings × models on a file or DataFrame. `options` are the fields of `Settings`."""
-    return run_comparison(data, make_settings(options | {"target": target}, config), write_config=write_config)
+    return run_comparison(data, grid_settings(options | {"target": target}, config), write_config=write_config)
 
 
 def run_comparison(
@@ -58,7 +58,8 @@ def run_comparison(
     if baseline:
         methods = methods or refuse_imports(baseline.methods, str(settings.baseline), "--methods")
         models = models or refuse_imports(baseline.models, str(settings.baseline), "--models")
-    grid = Grid(study, study.methods(methods), study.models(models), repeated_splits(study.dataset, settings))
+    splits = study.checked(repeated_splits(study.dataset, settings))
+    grid = Grid(study, study.methods(methods), study.models(models), splits)
     if baseline:
         _check_coverage(grid, baseline)
     _check_for_categories(study)

@@ -1,6 +1,7 @@
 """Turn a config file and the options given on top of it into checked Settings."""
 
 import re
+import reprlib
 import tomllib
 from collections.abc import Mapping
 from os import PathLike, fspath
@@ -17,6 +18,7 @@ DEFAULT_CONFIG = Path("catbench.toml")
 
 _SPEC_LISTS = ("methods", "models")
 _TEXT_LISTS = ("categorical", "numeric", "drop", "id", "missing")
+_COLUMN_NAMES = ("target", "group", "time", "fold_column")
 _PATHS = ("data", "baseline", "params")
 _NOT_PATHS = ("-", "default", "library")
 
@@ -29,6 +31,14 @@ def make_settings(options: Mapping[str, Any], config: str | PathLike[str] | None
         return msgspec.convert(stored | given, Settings)
     except msgspec.ValidationError as error:
         raise CatbenchError(explained(error, stored | given)) from None
+
+
+def grid_settings(options: Mapping[str, Any], config: str | PathLike[str] | None) -> Settings:
+    """For a function that takes lists, where `method` or `model` would otherwise be passed over."""
+    for name in ("method", "model"):
+        if options.get(name) is not None:
+            raise CatbenchError(f"This function takes {name}s, not {name}.")
+    return make_settings(options, config)
 
 
 def _read_config(path: Path) -> dict[str, Any]:
@@ -59,7 +69,12 @@ def _normalised(options: Mapping[str, Any]) -> dict[str, Any]:
             name, value = "cache", not value
         if name not in Settings.__struct_fields__:
             raise unknown_name("option", key, Settings.__struct_fields__)
-        if isinstance(value, PathLike):
+        value = value.tolist() if hasattr(value, "tolist") else value  # From NumPy or pandas.
+        if name in _COLUMN_NAMES and type(value) is int:
+            value = str(value)
+        elif name in _TEXT_LISTS and isinstance(value, list | tuple | set):
+            value = [str(item) for item in value]
+        elif isinstance(value, PathLike):
             value = fspath(value)
         elif isinstance(value, str) and name in _SPEC_LISTS:
             value = split_specs(value)
@@ -89,5 +104,5 @@ def _column_rule(column: str, rule: Any) -> Any:
 def explained(error: msgspec.ValidationError, options: Mapping[str, Any]) -> str:
     problem, _, place = str(error).replace("`", "").partition(" - at $.")
     problem = problem.replace("Invalid enum value", "there is no choice").replace(" | null", "")
-    value = f" = {options[place]!r}" if place in options else ""
+    value = f" = {reprlib.repr(options[place])}" if place in options else ""
     return f"Bad value for {place.replace('_', '-')}{value}: {problem[0].lower()}{problem[1:]}."

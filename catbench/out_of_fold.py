@@ -21,7 +21,7 @@ def write_oof(study: Study, predictions: np.ndarray, folds: list[Split], path: P
     positions = np.arange(len(dataset)) if dataset.positions is None else dataset.positions
     rows, (ids, own_folds) = _read_again(study, [schema.id, study.settings.fold_column], int(positions[-1]) + 1)
     values, fold = np.full((rows, *predictions.shape[1:]), np.nan), np.full(rows, np.nan)
-    values[positions] = predictions
+    values[positions] = np.maximum(predictions, 0) if study.objective.metric_name == "rmsle" else predictions
     for split in folds:
         fold[positions[split.test]] = split.index
     labels = [

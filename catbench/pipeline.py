@@ -14,10 +14,10 @@ from catbench.features import FeaturePlan, Features, fit_features, response_of
 from catbench.matrix import Matrix
 from catbench.models.base import Knobs, Path, Shape
 from catbench.models.conditioning import Conditioner, fit_conditioner
-from catbench.models.registry import Candidate, main_estimator
+from catbench.models.registry import MODELS, Candidate, main_estimator
 from catbench.objective import Objective
 
-_LARGEST_LOG = 100.0  # Keeps a wild prediction finite.
+_LARGEST_LOG = 300.0  # Keeps a wild prediction finite.
 
 
 class Form(Struct, frozen=True):
@@ -147,7 +147,7 @@ class Encoded:
 
     def fit(self, candidate: Candidate) -> Fitted:
         matrix, ours = self.inputs.matrix, candidate.preset == "default"
-        y, output = self._target(standardise=ours)
+        y, output = self._target(candidate)
         classes = 0 if output.prior is None else int(np.count_nonzero(output.prior))
         if matrix.width == 0 or np.ptp(y) == 0:
             return self._constant(output, smoothing=ours / len(y))
@@ -176,13 +176,17 @@ class Encoded:
         learner = Learner(form, Live(recipe.estimator, bool(classes), x, y), output)
         return Fitted(learner, type(main_estimator(recipe.estimator)).__name__, knobs, notes)
 
-    def _target(self, standardise: bool) -> tuple[np.ndarray, Output]:
+    def _target(self, candidate: Candidate) -> tuple[np.ndarray, Output]:
         y = self.rows.y
         if classes := len(self.rows.schema.classes):
             counts = np.bincount(y, minlength=classes)
             return (np.cumsum(counts > 0) - 1)[y], Output(prior=counts / len(y))
         y = np.log1p(y) if self.objective.log_target else y
-        centre, scale = (float(y.mean()), float(y.std()) or 1.0) if standardise else (0.0, 1.0)
+        centre, scale = 0.0, 1.0
+        if candidate.preset == "default" and candidate.name in MODELS:
+            # Losses that users choose, such as Poisson's, may need the target to stay positive.
+            centre = 0.0 if candidate.params.keys() & {"objective", "criterion", "loss"} else float(y.mean())
+            scale = float(y.std()) or 1.0
         return (y - centre) / scale, Output(self.objective.log_target, centre, scale)
 
     def _constant(self, output: Output, smoothing: float) -> Fitted:

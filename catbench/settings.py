@@ -88,7 +88,7 @@ class Settings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     race: bool = False
     baseline: str | None = None
     tolerance: Annotated[float, Meta(ge=0)] = 0.03
-    threshold: float | None = None
+    threshold: Annotated[float, Meta(ge=-1e300, le=1e300)] | None = None
 
     # Tuning and ensembling
     trials: Count | None = None

@@ -61,7 +61,7 @@ def fit_study(study: Study, with_oof: bool) -> tuple[Model, tuple[np.ndarray, li
     """The model, and if wanted the out-of-fold predictions with their folds."""
     dataset, settings = study.dataset, study.settings
     method, candidate = _chosen_pipeline(study)
-    splits = repeated_splits(dataset, settings)
+    splits = study.checked(repeated_splits(dataset, settings))
     oof_folds = folds(dataset, np.arange(len(dataset)), _FOLDS, settings.seed) if with_oof else []
     folds_are_splits = dataset.folds is not None
     further_folds = [] if folds_are_splits else oof_folds

@@ -1,6 +1,8 @@
 """Which pipeline `train` fits, and with what settings, when a saved result names it."""
 
+import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -50,6 +52,10 @@ def training_settings(
     }
     if settings.data or inherited.get("data") == "-":
         inherited["data"] = settings.data
+    elif inherited.get("data") and not isinstance(source, Result):
+        inherited["data"] = _same_data(str(inherited["data"]), result, name)
+    if given.get("metric", result.metric) != result.metric:
+        inherited.pop("log_target", None)  # It followed from the old metric.
     if result.search:
         if isinstance(source, Result):
             raise CatbenchError("Tuned parameters are read from a file. Save the result, and pass its path as params.")
@@ -61,6 +67,15 @@ def training_settings(
         for label, flag in _named(merged):
             refuse_imports([] if label.lower() in own else [label], name, flag)
     return merged
+
+
+def _same_data(data: str, result: Result, name: str) -> str:
+    """The path is relative to wherever the saved run was made, so the content decides which file is meant."""
+    for path in (Path(data), Path(name).parent / data):
+        with suppress(OSError), path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() == result.dataset.sha256:
+                return str(path)
+    raise CatbenchError(f"The {data} that {name} was made from is not here, or has changed. Name the data to train on.")
 
 
 def _named(settings: Settings) -> list[tuple[str, str]]:

@@ -48,7 +48,9 @@ def plain_pipeline(method, model):
     encoder = OneHotEncoder(sparse_output=False) if method == "ohe" else OrdinalEncoder()
     numbers = make_pipeline(SimpleImputer(), StandardScaler())
     columns = ColumnTransformer([("numbers", numbers, ["size", "age"]), ("levels", encoder, ["town", "shop"])])
-    return make_pipeline(columns, FunctionTransformer(lambda x: x.round(14).astype(np.float32).astype(np.float64)), model)
+    return make_pipeline(
+        columns, FunctionTransformer(lambda x: x.round(14).astype(np.float32).astype(np.float64)), model
+    )
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -164,6 +166,9 @@ def test_native_pools_levels_past_a_models_limit(table):
         (lambda t: t, {"test_size": 0.999}, "too few rows"),
         (lambda t: t, {"params": "nowhere.json"}, "nowhere.json"),
         (lambda t: t, {"colour": "red"}, "no option 'colour'"),
+        (lambda t: t, {"model": "ridge"}, "takes models"),
+        (lambda t: t, {"fold_column": "town", "group": "shop"}, "Keep one"),
+        (lambda t: t, {"metric": "r2", "test_size": 0.001}, "same target"),
         (lambda t: t.head(8), {}, "too few"),
         (lambda t: t[["size", "y"]], {}, "--categorical"),
         (lambda t: t.assign(y=t.y - 100), {"metric": "rmsle"}, "--metric rmse"),
@@ -212,3 +217,29 @@ def test_help_imports_no_numeric_library():
     assert "compare" in done.stdout
     assert "typer" in imported
     assert not imported & {"numpy", "pandas", "polars", "sklearn", "scipy"}
+
+
+def test_default_boosters_learn_how_few_columns_interact():
+    first, second = np.random.default_rng(0).integers(0, 2, (2, 600))
+    table = pd.DataFrame({"a": np.array(["l", "r"])[first], "b": np.array(["u", "d"])[second], "y": first ^ second})
+    table["noise"] = np.random.default_rng(1).normal(size=600)
+    result = catbench.compare(table, "y", methods="numeric", models="xgboost,lightgbm,gbr", repeats=2)
+    assert max(cell.mean for cell in result.cells) < 0.5 * result.constant
+
+
+def test_parameters_that_users_set_take_effect(table):
+    models = "svr,svr(kernel=linear),svr(gamma=2),lightgbm,lightgbm(subsample=0.5),lightgbm(objective=poisson)"
+    result = catbench.compare(table, "y", methods="ohe", models=models, repeats=np.int64(2))
+    assert len({cell.mean for cell in result.cells} - {None}) == 6
+
+
+def test_a_counter_named_as_time_stays_a_feature(table):
+    table = table.assign(day=np.arange(len(table)), y=table.y * np.exp(np.arange(len(table)) / 30))
+    result = catbench.compare(table, "y", time="day", methods="ohe", models="ridge", repeats=2)
+    assert result.best.mean < 0.3 * result.constant
+
+
+def test_no_output_replaces_the_config(cli, table_file, tmp_path):
+    (tmp_path / "catbench.toml").write_text('target = "y"\n')
+    assert cli("compare", table_file, "-o", "catbench.toml").returncode == 2
+    assert (tmp_path / "catbench.toml").read_text() == 'target = "y"\n'

@@ -126,3 +126,18 @@ def test_a_failed_fit_exits_1_and_saves_nothing(table_file, tmp_path):
         stderr = process.communicate()[1]
     assert process.returncode == 1 and not output.exists()
     assert "not today" in stderr and "Warning" not in stderr and "Traceback" not in stderr
+
+
+def test_a_saved_comparison_trains_only_on_its_own_data(table, tmp_path, monkeypatch):
+    for folder, rows in (("first", table), ("second", table.head(100))):
+        (tmp_path / folder).mkdir()
+        rows.to_csv(tmp_path / folder / "train.csv", index=False)
+    monkeypatch.chdir(tmp_path / "first")
+    result = catbench.compare("train.csv", "y", methods="ohe", models="ridge", repeats=2)
+    (tmp_path / "first/r.json").write_text(result.to_json())
+    monkeypatch.chdir(tmp_path / "second")
+    model = catbench.train(from_result="../first/r.json", metric="rmse")
+    assert (model.result.dataset.rows, model.result.settings["log_target"]) == (len(table), False)
+    (tmp_path / "first/train.csv").unlink()
+    with pytest.raises(catbench.CatbenchError, match="Name the data"):
+        catbench.train(from_result="../first/r.json")

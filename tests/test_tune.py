@@ -55,7 +55,7 @@ def test_tuned_parameters_are_optimistic_only_on_rows_that_chose_them(cli, table
     )
     tuned = json.loads((tmp_path / "p.json").read_text())["cells"][0]["tuned"]
     options = {"params": tmp_path / "p.json", "repeats": 3}
-    for seen in (table_file, table.iloc[::-1], table.drop(columns="age")):
+    for seen in (table_file, table.iloc[::-1], table.drop(columns="age"), table.assign(y=table.y * 100)):
         result = catbench.compare(seen, "y", **options)
         assert [(cell.optimistic, cell.verdict) for cell in result.cells] == [(True, None)] * 2
     fresh = catbench.compare(make_table(seed=5), "y", **options)

@@ -88,7 +88,7 @@ def _check(name: str, now: _Scores, before: _Scores, tolerance: float) -> Check:
     elif may_be_chance and change <= LARGEST_UNPROVEN[now.result.command]:
         passed, reason = True, "within noise"
     else:
-        passed, reason = False, "worse"
+        passed, reason = False, "too large to pass" if may_be_chance else "worse"
     # Turning a loss back into a score is the same step again.
     reference, score = (metric.loss(float(side.mean())) for side in (base, own))
     return Check(

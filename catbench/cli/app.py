@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from catbench import __version__
-from catbench.cli.console import say, silence_stdout
+from catbench.cli.console import say, silence
 from catbench.errors import CatbenchError
 
 # Each is a module of this package with a function called `command`.
@@ -77,7 +77,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     except OSError as error:
-        silence_stdout()
+        silence(sys.stdout)
         if isinstance(error, BrokenPipeError):
             sys.exit(0)
         _fail(f"{error.filename or 'Cannot write the output'}: {error.strerror or error}.")

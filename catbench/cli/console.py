@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 from catbench.text import printable
 
@@ -16,7 +17,10 @@ def say(message: str, label: str = "") -> None:
         from shutil import get_terminal_size
 
         line = fill(line, get_terminal_size().columns, subsequent_indent="  ", break_on_hyphens=False)
-    print(line, file=sys.stderr, flush=True)
+    try:
+        print(line, file=sys.stderr, flush=True)
+    except OSError:  # Nobody is listening, which is no reason to stop the work.
+        silence(sys.stderr)
 
 
 def show_notices(notices: Iterable[str]) -> None:
@@ -24,9 +28,9 @@ def show_notices(notices: Iterable[str]) -> None:
         say(notice, "Note: ")
 
 
-def silence_stdout() -> None:
-    """After a write has failed. Python flushes stdout again on the way out, and would print a traceback."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def silence(stream: TextIO) -> None:
+    """After a write has failed. Python flushes the stream again on the way out, and would print a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @contextmanager

@@ -102,6 +102,7 @@ RUNNING = tuple(_PANELS["Running"])
 GATES = ("baseline", "tolerance", "threshold")
 EXPERIMENT = (*READING, *COLUMNS, *ENCODING, *SCORING, *SPLITS, *RUNNING)
 
+_OUTPUTS = ("output", "oof", "save", "map", "test_output")
 _CONFIG = Annotated[
     Path | None,
     typer.Option("--config", help="Options in TOML. Default: catbench.toml, if present.", metavar="FILE"),
@@ -123,9 +124,12 @@ def with_settings(
         @functools.wraps(command)
         def run(config: Path | None = None, **given: Any) -> None:
             from catbench.config import DEFAULT_CONFIG, make_settings
+            from catbench.files import check_outputs
 
             options = {name: given.pop(name) for name in names} | {"data": given.get("data")}
             config = config or (DEFAULT_CONFIG if configurable and DEFAULT_CONFIG.is_file() else None)
+            if config:
+                check_outputs([given.get(name) for name in _OUTPUTS], [config])
             command(settings=merge(options, config, given) if merge else make_settings(options, config), **given)
 
         parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from catbench.cli.console import progress_bar, show_notices, silence_stdout
+from catbench.cli.console import progress_bar, show_notices, silence
 from catbench.files import check_outputs, write_file
 from catbench.results import Result
 from catbench.settings import Format, Settings
@@ -80,6 +80,6 @@ def finish(
             show(result, settings.format)
             sys.stdout.flush()
         except BrokenPipeError:
-            silence_stdout()
+            silence(sys.stdout)
     if not result.passed:
         raise typer.Exit(1)

@@ -158,7 +158,8 @@ def match_columns(wanted: list[str], table: Table, optional: Sequence[str] = ())
 def lacks_columns(table: Table, absent: list[str]) -> CatbenchError:
     return CatbenchError(
         f"{table.name} lacks {counted(len(absent), 'column')} that training had: {listed(absent)}. "
-        f"It has {listed(table.columns, 6)}. Add what is missing, or fit again with it in --drop or --target."
+        f"It has {listed(table.columns, 6)}. Add what is missing. A feature can instead be dropped in "
+        "training; the target is needed only to evaluate, not to predict."
     )
 
 

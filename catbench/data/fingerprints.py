@@ -14,15 +14,16 @@ def fingerprinted_columns(dataset: Dataset) -> list[str]:
     return sorted(f"{column.name.casefold()}:{column.kind}" for column in dataset.schema.features)
 
 
-def row_fingerprints(dataset: Dataset) -> np.ndarray:
-    """A uint64 per row, from its features and its target."""
+def row_fingerprints(dataset: Dataset, with_target: bool = True) -> np.ndarray:
+    """A uint64 per row, from its features and, unless told not to, its target."""
     schema = dataset.schema
     parts = [(name, _bits(dataset.numbers[:, index])) for index, (name, _) in enumerate(schema.numbers)]
     parts += [
         (column.name, _checksums(dataset.levels[index])[dataset.codes[:, index]])
         for index, column in enumerate(schema.categories)
     ]
-    parts.append(("", _checksums(schema.classes)[dataset.y] if schema.classes else _bits(dataset.y)))
+    if with_target:
+        parts.append(("", _checksums(schema.classes)[dataset.y] if schema.classes else _bits(dataset.y)))
     total = np.zeros(len(dataset), np.uint64)
     for _, part in sorted(parts, key=lambda pair: pair[0].casefold()):
         total = (total ^ part) * _MIXER
@@ -35,4 +36,4 @@ def _bits(values: np.ndarray) -> np.ndarray:
 
 
 def _checksums(levels: list[str]) -> np.ndarray:
-    return np.array([zlib.crc32(level.encode()) for level in levels], np.uint64)
+    return np.array([zlib.crc32(level.casefold().encode()) for level in levels], np.uint64)

@@ -113,7 +113,8 @@ class KindJudge:
         return False
 
     def _counts_rows(self, name: str, values: np.ndarray) -> bool:
-        return name != self.rules.target and is_whole(values) and is_row_counter(values, self._named_as_id(name))
+        in_use = name in (self.rules.target, self.rules.time)
+        return not in_use and is_whole(values) and is_row_counter(values, self._named_as_id(name))
 
     def _named_as_id(self, name: str) -> bool:
         first = name == self.reader.table.columns[0]

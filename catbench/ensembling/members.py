@@ -27,7 +27,8 @@ class Contender:
     @property
     def candidate(self) -> Candidate:
         params = self.settings | self.base.params
-        if 0 in self.records and (rounds := self.records[0].params.get("stopped_at")):
+        rounds = self.records[0].params.get("stopped_at") if 0 in self.records else None
+        if rounds and not self.base.params.keys() & {"n_estimators", "patience"}:
             # The first fold found how long to boost, so later fits need set no rows aside.
             params |= {"n_estimators": round(1.1 * rounds) + 5, "patience": 0}
         return replace(self.base, params=params)

@@ -1,5 +1,7 @@
 """The pipelines that an ensemble tries when the user names none: unlike each other, and the best value first."""
 
+from typing import Any
+
 from catbench.data.dataset import Dataset
 from catbench.ensembling.members import Contender
 from catbench.models.base import Knobs
@@ -9,14 +11,17 @@ from catbench.models.registry import Candidate
 
 def portfolio(dataset: Dataset, training_rows: int) -> list[Contender]:
     small, classes = training_rows < SMALL_ROWS, len(dataset.schema.classes)
+    columns = dataset.numbers.shape[1] + dataset.codes.shape[1]
 
-    def boosted(length: float, **knobs: object) -> Knobs:
+    def boosted(length: float, **knobs: Any) -> Knobs:
         """`length` is the learning rate times the rounds, where there are too few rows to find it by stopping early."""
+        # With few columns, sampling them would keep trees from learning how they interact.
+        knobs["colsample_bytree"] = 1.0 if columns <= 5 else round(max(knobs["colsample_bytree"], 4 / columns), 2)
         if small:
             return {"learning_rate": 0.04, "n_estimators": round(length * (14 if classes else 25)), **knobs}
         return {"learning_rate": 0.12 if classes > 2 else 0.07, "n_estimators": 1200, "patience": 35, **knobs}
 
-    sampled = {"subsample": 0.8, "subsample_freq": 1, "colsample_bytree": 0.3}
+    sampled = {"subsample": 0.8, "colsample_bytree": 0.3}
     rich = "target+count+words"
     extra = {"extra_trees": True, "n_estimators": 60, "max_features": 0.4}
     robust = boosted(20, objective="huber", alpha=0.4, colsample_bytree=0.3) | ({} if small else {"learning_rate": 0.1})

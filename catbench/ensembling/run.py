@@ -7,7 +7,7 @@ import numpy as np
 
 from catbench.analysis.cells import make_cell, spread
 from catbench.analysis.verdicts import judge
-from catbench.config import make_settings
+from catbench.config import grid_settings
 from catbench.data.reader import is_path
 from catbench.ensembling.budget import Budget, trial_rows
 from catbench.ensembling.final import fit_members
@@ -40,7 +40,7 @@ def ensemble(
     **options: Any,
 ) -> Model:
     """Combine pipelines by `strategy`. A `time_budget` in seconds buys tuning and bagging."""
-    settings = make_settings(options | {"target": target}, config)
+    settings = grid_settings(options | {"target": target}, config)
     check_outputs([oof], [data if is_path(data) else settings.data, settings.params, config])
     study = open_study(data, settings)
     model, held_out = fit_ensemble(study, with_oof=oof is not None)
@@ -58,7 +58,7 @@ def fit_ensemble(study: Study, with_oof: bool) -> tuple[Model, tuple[np.ndarray,
         rows = np.arange(len(dataset)) if with_oof else trial_rows(study, runner.workers)
         if len(rows) < len(dataset):
             study.notice(f"Members are chosen and scored on a sample of {counted(len(rows), 'row')}.")
-        splits = folds(dataset, rows, _FOLDS, settings.seed)
+        splits = study.checked(folds(dataset, rows, _FOLDS, settings.seed))
         if len(splits) < 2:
             raise CatbenchError("An ensemble needs two folds or more. Use a --time column with more distinct values.")
         trials = Trials(

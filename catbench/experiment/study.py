@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from os import PathLike, fspath
 from statistics import fmean
 from typing import Any
 
@@ -25,6 +26,7 @@ from catbench.objective import Objective, choose_objective
 from catbench.results import Cell, DatasetInfo, Result, SplitsInfo
 from catbench.settings import DEFAULT_METHODS, Settings
 from catbench.specs import parse_spec
+from catbench.text import counted
 from catbench.tuning.parameters import TunedParameters, read_parameters
 from catbench.versions import library_versions
 
@@ -87,6 +89,19 @@ class Study:
     def job(self, method: str, split: Split, candidates: Sequence[Candidate], **wishes: Any) -> Job:
         return Job(method, FeaturePlan.of(method, self.settings), split, tuple(candidates), self.objective, **wishes)
 
+    def checked(self, splits: list[Split]) -> list[Split]:
+        """Refuse splits that the metric cannot score."""
+        dataset, metric = self.dataset, self.objective.metric
+        if metric.name in ("auc", "r2") and any(np.ptp(dataset.y[split.test]) == 0 for split in splits):
+            raise CatbenchError(
+                f"In some splits every held-out row has the same target, so they have no {metric.title}. "
+                "Raise --test-size, bring more rows, or choose another --metric."
+            )
+        if dataset.times is not None and dataset.groups is not None:
+            rows = counted(round(fmean(len(split.train) for split in splits)), "row")
+            self.notice(f"Training leaves out later rows and the held-out groups, which leaves {rows} on average.")
+        return splits
+
     def mark_optimistic(self, cells: list[Cell], splits: list[Split]) -> None:
         if not self.tuned:
             return
@@ -109,7 +124,13 @@ class Study:
             )
             for split in splits
         ]
-        resolved = {"metric": objective.metric_name, "log_target": objective.log_target, "task": dataset.schema.task}
+        resolved: dict[str, Any] = {
+            "metric": objective.metric_name,
+            "log_target": objective.log_target,
+            "task": dataset.schema.task,
+        }
+        if isinstance(self.source, str | PathLike):
+            resolved["data"] = fspath(self.source)
         return Result(
             command=command,
             dataset=describe_dataset(dataset),
@@ -130,6 +151,8 @@ def open_study(data: Any, settings: Settings, watcher: Watcher | None = None) ->
     from catbench.data.load import load_dataset
 
     watcher = watcher or Watcher()
+    if settings.fold_column and (settings.group or settings.time):
+        raise CatbenchError("--fold-column sets the splits, so --group and --time could not apply. Keep one of them.")
     source = None if isinstance(data, Dataset) else settings.data if data is None else data
     dataset = data if isinstance(data, Dataset) else load_dataset(source, settings)
     leaks = leak_notices(dataset)
@@ -139,6 +162,10 @@ def open_study(data: Any, settings: Settings, watcher: Watcher | None = None) ->
     study = Study(dataset, settings, choose_objective(dataset, settings), watcher, source=source)
     if settings.params not in ("default", "library"):
         study.tuned = read_parameters(settings.params, dataset)
+        if changed := study.tuned.differences(settings, study.objective):
+            study.notice(
+                f"{settings.params} was tuned with {changed}, and this run is not. Its parameters may not suit."
+            )
     for message in [*dataset.notices, *leaks]:
         study.notice(message)
     return study
@@ -159,17 +186,13 @@ def describe_dataset(dataset: Dataset) -> DatasetInfo:
 
 
 def describe_splits(dataset: Dataset, splits: list[Split]) -> SplitsInfo:
+    digests = (hashlib.sha256(split.fingerprint.encode() + dataset.y[split.test].tobytes()) for split in splits)
     return SplitsInfo(
         kind=split_kind(dataset),
         count=len(splits),
         train_rows=fmean(len(split.train) for split in splits),
         test_rows=fmean(len(split.test) for split in splits),
-        fingerprints=[
-            hashlib.sha256(split.fingerprint.encode() + np.ascontiguousarray(dataset.y[split.test]).data).hexdigest()[
-                :12
-            ]
-            for split in splits
-        ],
+        fingerprints=[digest.hexdigest()[:12] for digest in digests],
     )
 
 

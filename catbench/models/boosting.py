@@ -31,6 +31,11 @@ def _schedule(shape: Shape) -> Knobs:
     return {"n_estimators": 200, "learning_rate": 0.15, "patience": 12}
 
 
+def _column_share(shape: Shape) -> float:
+    """Columns per tree. A tree can learn how columns interact only if it has them all, so a few are never sampled."""
+    return round(min(1.0, max(0.4 if shape.rows < SMALL_ROWS else 0.6, 10 / shape.filled)), 2)
+
+
 def _classic(shape: Shape, **params: Any) -> Recipe:
     from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
@@ -107,7 +112,7 @@ def _xgboost_knobs(shape: Shape) -> Knobs:
     small = shape.rows < SMALL_ROWS
     return _schedule(shape) | {
         "max_depth": 4 if small else 7,
-        "colsample_bytree": 0.4 if small else 0.6,
+        "colsample_bytree": _column_share(shape),
         "max_bin": 64 if small else 256,
     }
 
@@ -134,10 +139,11 @@ def _lightgbm_knobs(shape: Shape) -> Knobs:
     small = shape.rows < SMALL_ROWS
     return _schedule(shape) | {
         "num_leaves": 12 if small else 31,
-        "colsample_bytree": 0.4 if small else 0.6,
+        "colsample_bytree": _column_share(shape),
         "max_bin": 63 if small else 255,
         "min_child_samples": between(2, shape.rows / 50, 10 if small else 5),
         "reg_lambda": 2.0,
+        "subsample_freq": 1,  # Without it, a subsample that users set does nothing.
     }
 
 

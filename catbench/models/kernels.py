@@ -18,7 +18,9 @@ def kernel_width(x: Any, gamma_scale: float) -> float:
 
 
 def fit_with_kernel(machine: Any, x: Any, y: np.ndarray, gamma_scale: float) -> None:
-    getattr(machine, "estimator", machine).set_params(kernel=partial(rbf_kernel, gamma=kernel_width(x, gamma_scale)))
+    inner = getattr(machine, "estimator", machine)
+    if inner.kernel == "rbf" and inner.gamma == "scale":  # Unless the user has set either.
+        inner.set_params(kernel=partial(rbf_kernel, gamma=kernel_width(x, gamma_scale)))
     machine.fit(x, y)
 
 

@@ -1,5 +1,6 @@
 """Ridge and elastic net; penalised logistic regression for classes."""
 
+import math
 from typing import Any
 
 from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between
@@ -10,7 +11,7 @@ def ridge_estimator(shape: Shape, alpha: float, sparse: bool) -> Any:
     from sklearn.linear_model import LogisticRegression, Ridge
 
     if shape.classes:
-        return LogisticRegression(C=1 / alpha, max_iter=200, tol=3e-4)
+        return LogisticRegression(C=1 / alpha if alpha else math.inf, max_iter=200, tol=3e-4)
     return Ridge(alpha=alpha, solver="lsqr" if sparse else "cholesky", tol=1e-5)
 
 
@@ -50,7 +51,7 @@ def _enet(shape: Shape, knobs: Knobs) -> Recipe:
 
     alpha, l1_ratio = knobs["alpha"], knobs["l1_ratio"]
     if shape.classes:
-        strength = 1 / (alpha * shape.rows)
+        strength = 1 / (alpha * shape.rows) if alpha else math.inf
         logistic = LogisticRegression(
             C=strength,
             l1_ratio=l1_ratio,

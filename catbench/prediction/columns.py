@@ -24,9 +24,9 @@ def side_by_side(labels: list[pl.Series], predictions: list[pl.Series]) -> pl.Da
 
 
 def _as_labels(name: str, classes: list[str]) -> pl.Series:
-    """Integers or booleans if they are written the same that way, so that a DataFrame gets its own type back."""
+    """Numbers or booleans if they are written the same that way, so that a DataFrame gets its own type back."""
     text = pl.Series(name, classes)
-    for typed in (text.cast(pl.Int64, strict=False), text == "true"):
+    for typed in (text.cast(pl.Int64, strict=False), text.cast(pl.Float64, strict=False), text == "true"):
         if typed.cast(pl.String).to_list() == classes:
             return typed
     return text

@@ -51,7 +51,7 @@ def _column_for(wanted: str, columns: list[str]) -> str:
     if not endings:
         raise CatbenchError(
             f"The submission needs the column {wanted}, and the predictions have {listed(columns)}. "
-            f"{_PREDICT_AGAIN} for one column per class, or rename the columns."
+            f"If it is a class, {_PREDICT_AGAIN.lower()}. Otherwise add or rename that column."
         )
     return max(endings, key=len)
 

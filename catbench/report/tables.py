@@ -12,7 +12,6 @@ from catbench.text import byte_size, counted, duration
 
 _MOST_ROWS = 20
 _EMPHASES: dict[str, Emphasis] = {"*": "best", "~": "tied", " ": "plain", "!": "faint", "<": "faint"}
-_SPLITS = {"time": "split in time", "given": "given fold"}
 
 
 def result_blocks(result: Result) -> list[Block]:
@@ -29,12 +28,12 @@ def detail_tables(result: Result) -> list[Grid]:
 
 def heading(result: Result) -> str:
     data, splits = result.dataset, result.splits
-    noun = "fold" if result.blends or (result.search and not result.search.nested) else "split"
-    kind = counted(
-        splits.count,
-        _SPLITS.get(splits.kind, f"{splits.kind} {noun}"),
-        "splits in time" if splits.kind == "time" else None,
-    )
+    if result.search and not result.search.nested:
+        kind = f"{splits.count * splits.test_rows:,.0f} held out"
+    elif splits.kind == "time":
+        kind = f"{counted(splits.count, 'split')} in time"
+    else:
+        kind = counted(splits.count, f"{splits.kind} {'fold' if result.blends or splits.kind == 'given' else 'split'}")
     task = f"{len(data.classes)} classes" if data.classes else "regression"
     return f"{data.name}: {data.target} ({task}), {counted(data.rows, 'row')}, {kind}"
 

@@ -8,7 +8,9 @@ import numpy as np
 from catbench.data.dataset import Dataset
 from catbench.data.fingerprints import fingerprinted_columns, row_fingerprints
 from catbench.errors import CatbenchError
+from catbench.objective import Objective
 from catbench.results import Result, Search
+from catbench.settings import Settings
 from catbench.storage.results import read_result
 
 
@@ -34,11 +36,23 @@ class TunedParameters:
         if fingerprinted_columns(dataset) != self.search.columns:
             return np.ones(len(dataset), bool)
         packed = self.search.fingerprints
-        return np.isin(row_fingerprints(dataset), np.frombuffer(packed, "<u8", len(packed) // 8))
+        seen = np.frombuffer(packed, "<u8", len(packed) // 8)
+        return np.isin(row_fingerprints(dataset), seen) | np.isin(row_fingerprints(dataset, with_target=False), seen)
+
+    def differences(self, settings: Settings, objective: Objective) -> str:
+        """The search's flags for columns and metric that this run does not share."""
+        tuned = self.result.settings
+        flags = [f"--metric {self.result.metric}"] * (self.result.metric != objective.metric_name)
+        for name in ("drop", "categorical", "numeric"):
+            if absent := [str(column) for column in tuned.get(name) or () if column not in getattr(settings, name)]:
+                flags.append(f"--{name} {','.join(absent)}")
+        return " ".join(flags)
 
 
 def describe_search(dataset: Dataset, rows: np.ndarray, nested: bool) -> Search:
-    packed = np.unique(row_fingerprints(dataset)[rows]).astype("<u8").tobytes()
+    whole, features = (np.unique(row_fingerprints(dataset, with_target)[rows]) for with_target in (True, False))
+    # Where features alone tell rows apart, they still do after the target has been rescaled.
+    packed = (features if len(features) == len(whole) else whole).astype("<u8").tobytes()
     return Search(
         rows=len(rows),
         nested=nested,

@@ -11,7 +11,8 @@ from msgspec import structs
 
 from catbench.analysis.cells import make_cell
 from catbench.analysis.verdicts import encoding_differences, judge
-from catbench.config import make_settings
+from catbench.config import grid_settings
+from catbench.data.dataset import Dataset
 from catbench.experiment.jobs import Record
 from catbench.experiment.runner import Runner, open_runner
 from catbench.experiment.splits import Split, folds, repeated_splits
@@ -34,7 +35,7 @@ def tune(
     data: Table | None = None, target: str | None = None, *, config: PathText | None = None, **options: Any
 ) -> Result:
     """Search parameters for each encoding × model. The result's JSON is what `params` takes."""
-    return run_tuning(data, make_settings(options | {"target": target}, config))
+    return run_tuning(data, grid_settings(options | {"target": target}, config))
 
 
 def run_tuning(data: Table | None, settings: Settings, watcher: Watcher | None = None) -> Result:
@@ -43,7 +44,7 @@ def run_tuning(data: Table | None, settings: Settings, watcher: Watcher | None =
     if from_file:
         study.notice(f"A search starts from the default parameters, so {settings.params} is not read.")
     methods, models, plan = study.methods(settings.methods), study.models(settings.models), _plan(study)
-    splits = [split for _, scored_on in plan for split in scored_on]
+    splits = study.checked([split for _, scored_on in plan for split in scored_on])
     if fixed := [model.label for model in models if not model.model.space]:
         study.notice(f"There is no search space for {', '.join(fixed)}, so its parameters stay as given.")
     end = study.watcher.started + settings.time_budget if settings.time_budget else None
@@ -81,7 +82,7 @@ def _plan(study: Study) -> list[tuple[np.ndarray, list[Split]]]:
     if settings.nested:
         return [(split.train, [split]) for split in repeated_splits(dataset, settings)]
     first = repeated_splits(dataset, structs.replace(settings, repeats=1))[0]
-    if dataset.times is not None or dataset.folds is not None or len(first.test) < 10 * _SCORING_PARTS:
+    if dataset.times is not None or dataset.folds is not None or _is_sparse(dataset, first.test):
         return [(first.train, [first])]
     # The held-out rows are scored in parts, each by a model fitted on all other rows, which gives a spread.
     together = dataset.groups if dataset.groups is not None else dataset.twins
@@ -89,6 +90,12 @@ def _plan(study: Study) -> list[tuple[np.ndarray, list[Split]]]:
         return [(first.train, [first])]
     parts = folds(dataset, first.test, _SCORING_PARTS, settings.seed)
     return [(first.train, [Split(part.index, np.concatenate([first.train, part.train]), part.test) for part in parts])]
+
+
+def _is_sparse(dataset: Dataset, rows: np.ndarray) -> bool:
+    """Whether there are too few of these rows, or of a class among them, to score them in parts."""
+    rarest = np.unique(dataset.y[rows], return_counts=True)[1].min() if dataset.schema.classes else len(rows)
+    return len(rows) < 10 * _SCORING_PARTS or (len(dataset.schema.classes) == 2 and rarest < _SCORING_PARTS)
 
 
 def _score(
