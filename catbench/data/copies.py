@@ -1,7 +1,5 @@
 """Tell rows that were copied from rows that are identical by chance."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from catbench.data.dataset import Dataset
@@ -16,7 +14,7 @@ def copy_codes(rows: Dataset) -> np.ndarray | None:
     """
     if rows.twins is None:
         return None
-    features = row_fingerprints(replace(rows, target=np.zeros_like(rows.y)))
+    features = row_fingerprints(rows, with_target=False)
     _, first, kind = np.unique(features, return_index=True, return_inverse=True)
     varied = np.bincount(kind, rows.y != rows.y[first][kind]) > 0
     return np.where(varied[kind], -1 - np.arange(len(rows)), rows.twins)
