@@ -243,3 +243,13 @@ def test_no_output_replaces_the_config(cli, table_file, tmp_path):
     (tmp_path / "catbench.toml").write_text('target = "y"\n')
     assert cli("compare", table_file, "-o", "catbench.toml").returncode == 2
     assert (tmp_path / "catbench.toml").read_text() == 'target = "y"\n'
+
+
+def test_rows_identical_by_chance_are_not_sorted_by_target():
+    random = np.random.default_rng(0)
+    shop, day = random.integers(0, 5, (2, 2000))
+    table = pd.DataFrame({"shop": [f"s{k}" for k in shop], "day": [f"d{k}" for k in day]})
+    table["y"] = random.random(2000) < 0.1 + 0.2 * shop
+    result = catbench.compare(table, "y", methods="ohe,target", models="lightgbm", repeats=3)
+    assert max(cell.mean for cell in result.cells) < 0.9 * result.constant
+    assert any("separate cases" in notice for notice in result.notices)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from catbench.data.copies import twin_codes
 from catbench.data.dataset import Dataset
 from catbench.data.findings import Findings
 from catbench.data.identifiers import has_id_name
@@ -16,7 +17,6 @@ from catbench.data.names import ColumnFinder
 from catbench.data.reader import Data, open_table
 from catbench.data.scan import Cells, Measured, Scan
 from catbench.data.schema import MISSING_LEVEL, Column, Schema
-from catbench.data.splitting import twin_codes
 from catbench.data.table import Part, Table
 from catbench.data.target import read_target, unlabelled_notice
 from catbench.data.values import ValueReader, number_features

@@ -1,9 +1,21 @@
 """Tell rows that were copied from rows that are identical by chance."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from catbench.data.dataset import Dataset
 from catbench.data.fingerprints import row_fingerprints
+
+_TOLERATED_SHARE = 0.1
+
+
+def twin_codes(identities: np.ndarray | None) -> np.ndarray | None:
+    """Number the distinct rows in the order in which they first appear. None if all differ."""
+    if identities is None or np.diff(np.sort(identities)).all():
+        return None
+    _, first, which = np.unique(identities, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first)).astype(np.int32)[which]
 
 
 def copy_codes(rows: Dataset) -> np.ndarray | None:
@@ -18,3 +30,17 @@ def copy_codes(rows: Dataset) -> np.ndarray | None:
     _, first, kind = np.unique(features, return_index=True, return_inverse=True)
     varied = np.bincount(kind, rows.y != rows.y[first][kind]) > 0
     return np.where(varied[kind], -1 - np.arange(len(rows)), rows.twins)
+
+
+def without_chance_twins(rows: Dataset) -> Dataset:
+    """For splitting. Identical rows stay together, unless the table has so few distinct rows that many are chance."""
+    if rows.twins is None or (codes := copy_codes(rows)) is None:
+        return rows
+    by_chance = int(np.count_nonzero((codes < 0) & (np.bincount(rows.twins)[rows.twins] > 1)))
+    if by_chance <= _TOLERATED_SHARE * len(rows):
+        return rows
+    notice = (
+        f"{by_chance:,} identical rows have features that also occur with other targets, so they are taken for "
+        "separate cases and may fall on both sides of a split. If they are copies, give --group."
+    )
+    return replace(rows, twins=twin_codes(codes), notices=[*rows.notices, notice])

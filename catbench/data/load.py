@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import structs
 
 from catbench.data.ahead import one_ahead
+from catbench.data.copies import twin_codes
 from catbench.data.dataset import Dataset
 from catbench.data.findings import quoted
 from catbench.data.identifiers import has_id_name, is_saved_index, looks_like_codes
@@ -18,7 +19,7 @@ from catbench.data.reader import Data, open_table
 from catbench.data.rules import Rules, resolve_rules
 from catbench.data.scan import Cells, Measured, Scan
 from catbench.data.schema import COPIED, DROPPED, SPARSE_PREFIX, Column, Schema
-from catbench.data.splitting import split_arrays, twin_codes
+from catbench.data.splitting import split_arrays
 from catbench.data.table import Part, Table
 from catbench.data.target import check_target, learn_target, no_target, unlabelled_notice
 from catbench.data.totals import refuse_totals_row

@@ -34,14 +34,6 @@ def split_arrays(
     return arrays
 
 
-def twin_codes(identities: np.ndarray | None) -> np.ndarray | None:
-    """Number the distinct rows in the order in which they first appear. None if all differ."""
-    if identities is None or np.diff(np.sort(identities)).all():
-        return None
-    _, first, which = np.unique(identities, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first)).astype(np.int32)[which]
-
-
 def _codes(reader: ValueReader, cells: Cells | Measured, column: Column) -> tuple[np.ndarray, np.ndarray]:
     assert isinstance(cells, Cells)
     _, places = category_levels(cells, column.missing, reader.settings.merge_case)

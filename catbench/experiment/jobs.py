@@ -16,7 +16,7 @@ from catbench.experiment.splits import Split
 from catbench.features import FeaturePlan
 from catbench.models.registry import Candidate
 from catbench.objective import Objective
-from catbench.pipeline import Encoded, Fitted, Inputs, Pipeline, check_native
+from catbench.pipeline import Encoded, Fitted, Inputs, Pipeline
 from catbench.results import ColumnChoice
 
 _REUSE_BYTES = 100_000_000
@@ -109,7 +109,6 @@ class Workbench:
         prepared = None
         for candidate in job.candidates:
             try:
-                check_native(candidate, "native" in methods)
                 if AUTO in methods:
                     prepared = _prepare(dataset, job, candidate)
                 elif prepared is None:

@@ -10,11 +10,14 @@ from functools import cache
 from typing import Any
 
 from catbench.data.dataset import Dataset
+from catbench.errors import KnownLimitError
 from catbench.experiment import supervisor
 from catbench.experiment.cache import RecordCache
 from catbench.experiment.capacity import usable_workers
-from catbench.experiment.jobs import Job, Record
+from catbench.experiment.jobs import Job, Record, unfinished
 from catbench.imports import code_version
+from catbench.models.registry import Candidate
+from catbench.pipeline import check_native
 from catbench.settings import Settings
 from catbench.specs import parse_spec, split_specs
 
@@ -35,6 +38,7 @@ class Runner:
         self._column_methods = (
             {column.method for column in dataset.schema.categories if column.method} if dataset else set()
         )
+        self._method_applies = dataset is not None and any(not column.method for column in dataset.schema.categories)
         self._version = cache(code_version)
         self._stream: Generator[Record, None, None] | None = None
 
@@ -56,7 +60,7 @@ class Runner:
 
         def calls() -> Iterator[Any]:
             for number, job in enumerate(jobs):
-                if (job := self._without_cached(self._with_versions(job), found)).candidates:
+                if (job := self._without_known(self._with_versions(job), found)).candidates:
                     running[number] = job
                     yield delayed(_run_job)(number, self.run_id, self._dataset, job, self._settings.time_limit)
 
@@ -86,13 +90,20 @@ class Runner:
         names = [*(candidate.name for candidate in job.candidates), *(parse_spec(part).name for part in parts)]
         return replace(job, imported={name: self._version(name) for name in names if ":" in name})
 
-    def _without_cached(self, job: Job, found: deque[Record]) -> Job:
-        if not (self.cache and job.cacheable):
-            return job
-        stored = [self.cache.get(job, candidate) for candidate in job.candidates]
+    def _without_known(self, job: Job, found: deque[Record]) -> Job:
+        """Take out the candidates whose records need no worker."""
+        stored = [self._known(job, candidate) for candidate in job.candidates]
         found.extend(record for record in stored if record)
         new = tuple(candidate for candidate, record in zip(job.candidates, stored, strict=True) if not record)
         return self._with_versions(replace(job, candidates=new))
+
+    def _known(self, job: Job, candidate: Candidate) -> Record | None:
+        if job.plan.method == "native" and self._method_applies:
+            try:
+                check_native(candidate, needed=True)
+            except KnownLimitError as limit:
+                return unfinished(job, candidate, "skipped", str(limit))
+        return self.cache.get(job, candidate) if self.cache and job.cacheable else None
 
 
 @contextmanager

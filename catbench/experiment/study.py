@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from catbench.analysis.leaks import leak_notices
+from catbench.data.copies import without_chance_twins
 from catbench.data.dataset import Dataset
 from catbench.encoders.registry import ALL_METHODS, AUTO, resolve_method
 from catbench.errors import CatbenchError, unknown_name
@@ -158,6 +159,8 @@ def open_study(data: Any, settings: Settings, watcher: Watcher | None = None) ->
     leaks = leak_notices(dataset)
     if settings.split_duplicates:
         dataset = replace(dataset, twins=None)
+    elif dataset.groups is None and dataset.times is None and dataset.folds is None:
+        dataset = without_chance_twins(dataset)
     _check_parameter_tables(settings)
     study = Study(dataset, settings, choose_objective(dataset, settings), watcher, source=source)
     if settings.params not in ("default", "library"):
