@@ -63,7 +63,7 @@ class Output(Struct, frozen=True):
             values = raw.reshape(-1) * self.scale + self.centre
             return np.expm1(np.minimum(values, _LARGEST_LOG)) if self.log else values
         probabilities = np.zeros((len(raw), len(self.prior)))
-        probabilities[:, self.prior > 0] = raw
+        probabilities[:, self.prior > 0] = raw / raw.sum(axis=1, keepdims=True)  # float32 sums are not quite 1.
         if self.smoothing:
             # A class that training lacked still gets a little, so that one such row cannot decide a log loss.
             floor = 0.99 * self.prior + 0.01 / len(self.prior)

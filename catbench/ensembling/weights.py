@@ -10,7 +10,7 @@ from catbench.settings import Strategy
 
 _SMALLEST_WEIGHT = 0.02  # Less than this is not worth a member's time and size.
 # Pulls towards equal weights with the force of this many rows, which matters only on small tables.
-_PRIOR_ROWS = 30
+_PRIOR_ROWS = 60
 _MOST_ROWS = 50_000
 _STEPS = 60
 
@@ -57,10 +57,11 @@ def _stacked(evidence: Evidence) -> np.ndarray:
     else:
         errors = to_blend_scale(predictions, log) - to_blend_scale(truth, log)
         weights = _least_squares(errors)
-        for _ in range(5 if evidence.objective.metric_name == "mae" else 0):
-            # Reweighting each row by its present error turns squares into absolute values.
+        # Errors past `knee` count by their size and not their square, so that a few freak rows cannot set the weights.
+        knee, steps = (0.1, 5) if evidence.objective.metric_name == "mae" else (3.0, 1)
+        for _ in range(steps):
             size = np.abs(weights @ errors)
-            weights = _least_squares(errors / np.sqrt(size + 0.1 * size.mean() + 1e-300))
+            weights = _least_squares(errors / np.sqrt(np.maximum(size / (np.sqrt(np.mean(size**2)) or 1), knee)))
     weights = np.where(weights >= min(_SMALLEST_WEIGHT, weights.max()), weights, 0)
     return weights / weights.sum()
 
