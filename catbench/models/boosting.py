@@ -28,7 +28,7 @@ def _watched_apart(x: Any, y: np.ndarray, seed: int) -> tuple[Any, np.ndarray, A
 def _schedule(shape: Shape) -> Knobs:
     if shape.rows < SMALL_ROWS:
         return {"n_estimators": 50 if shape.classes else 100, "learning_rate": 0.1, "patience": 0}
-    return {"n_estimators": 200, "learning_rate": 0.15, "patience": 12}
+    return {"n_estimators": 200, "learning_rate": 0.15 if shape.rows < 30_000 else 0.2, "patience": 12}
 
 
 def _column_share(shape: Shape) -> float:
@@ -60,7 +60,8 @@ def _gbr(shape: Shape, knobs: Knobs) -> Recipe:
     params = {name: knobs[name] for name in ("learning_rate", "max_depth", "max_features", "min_samples_leaf")}
     rounds, patience = knobs["n_estimators"], knobs["patience"]
     if not (knobs["histogram"] or shape.native):
-        return _classic(shape, n_estimators=rounds, n_iter_no_change=patience or None, subsample=0.7, **params)
+        share = min(0.7, 20_000 / shape.rows)
+        return _classic(shape, n_estimators=rounds, n_iter_no_change=patience or None, subsample=share, **params)
     estimator = (HistGradientBoostingClassifier if shape.classes else HistGradientBoostingRegressor)(
         max_iter=rounds,
         early_stopping=bool(patience),
@@ -120,7 +121,9 @@ def _xgboost_knobs(shape: Shape) -> Knobs:
 def _lightgbm(shape: Shape, patience: int = 0, **params: Any) -> Recipe:
     from lightgbm import LGBMClassifier, LGBMRegressor
 
-    fixed: Knobs = {"n_jobs": 1, "verbose": -1, "deterministic": True, "force_col_wise": True}
+    fixed: Knobs = {"n_jobs": 1, "verbose": -1, "deterministic": True}
+    # Left to itself it times both layouts, and then results would not repeat.
+    fixed["force_row_wise" if shape.rows > 30_000 else "force_col_wise"] = True
     estimator = (LGBMClassifier if shape.classes else LGBMRegressor)(random_state=shape.seed, **fixed, **params)
     return Recipe(estimator, shape.mostly_zeros, fit=partial(_fit_lightgbm, shape=shape, patience=patience))
 

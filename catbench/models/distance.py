@@ -61,12 +61,17 @@ def _svr_library(shape: Shape) -> Recipe:
     return Recipe(_calibrated(SVC(), 5) if shape.classes else SVR(), sparse=shape.mostly_zeros, fewest_per_class=5)
 
 
+def _is_vast(shape: Shape) -> bool:
+    """Too large to solve as a dense matrix."""
+    return shape.mostly_zeros and (shape.width > 2500 or shape.rows * shape.width > 5e7)
+
+
 def _svr_knobs(shape: Shape) -> Knobs:
     return {
         "C": 1.5,
         "gamma_scale": 0.5,
         "epsilon": 0.1,
-        "landmarks": 0 if shape.rows <= _MOST_EXACT_ROWS else 200 if shape.classes else 500,
+        "landmarks": 0 if shape.rows <= _MOST_EXACT_ROWS else 200 if shape.classes or _is_vast(shape) else 500,
     }
 
 
@@ -79,7 +84,7 @@ def _svr(shape: Shape, knobs: Knobs) -> Recipe:
     if landmarks := min(knobs["landmarks"], shape.rows):
         from sklearn.pipeline import make_pipeline
 
-        wide = sparse and (shape.width > 2500 or shape.rows * shape.width > 5e7)
+        wide = _is_vast(shape)
         features = LandmarkFeatures(landmarks, knobs["gamma_scale"], wide, shape.seed)
         estimator = make_pipeline(features, ridge_estimator(shape, 0.15 / knobs["C"], wide))
         note = f"approximation: a Nyström kernel on {landmarks} rows, under a linear model"

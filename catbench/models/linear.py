@@ -12,7 +12,7 @@ def ridge_estimator(shape: Shape, alpha: float, sparse: bool) -> Any:
 
     if shape.classes:
         return LogisticRegression(C=1 / alpha if alpha else math.inf, max_iter=200, tol=3e-4)
-    return Ridge(alpha=alpha, solver="lsqr" if sparse else "cholesky", tol=1e-5)
+    return Ridge(alpha=alpha, solver="lsqr" if sparse else "cholesky", tol=1e-4)
 
 
 def _ridge_library(shape: Shape) -> Recipe:
@@ -65,6 +65,8 @@ def _enet(shape: Shape, knobs: Knobs) -> Recipe:
     estimator = ElasticNet(
         alpha, l1_ratio=l1_ratio, precompute=gram, max_iter=100, tol=1e-3, selection="random", random_state=shape.seed
     )
+    # With an intercept, each sparse column's update touches every row. The indicators can supply one.
+    estimator.set_params(fit_intercept=not shape.mostly_zeros)
     return Recipe(estimator, shape.mostly_zeros, conditioned=True, double=True)
 
 
