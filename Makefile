@@ -24,8 +24,9 @@ bench: $(VENV)/.installed-dev ## See docs/benchmarks.md for the folders that thi
 	$(BIN)/python benchmarks/against_autogluon.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/running.py
+	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/cardinality.py
-	$(BIN)/python benchmarks/encodings.py
+	$(BIN)/python benchmarks/which_encoding.py
 
 ames-paper: install ## AMES names the folder that holds Kaggle's House Prices files.
 	$(if $(AMES),,$(error Name the folder of the Kaggle files: make ames-paper AMES=path))

@@ -67,7 +67,7 @@ def timed(*command: object, watch_memory: bool = False) -> Run:
             with suppress(psutil.Error):
                 root = psutil.Process(process.pid)
                 peak = max(peak, sum(p.memory_info().rss for p in [root, *root.children(recursive=True)]))
-            time.sleep(0.02)
+            time.sleep(0.05)
         status, seconds = process.wait(), time.perf_counter() - start
         stdout.seek(0)
         stderr.seek(0)

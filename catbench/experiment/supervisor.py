@@ -103,7 +103,7 @@ def supervise(run_id: str, dataset: Dataset | None, job: Job, time_limit: float)
         fresh, started = worker.run_id is None, False
         try:
             if any(worker.imported.setdefault(name, version) != version for name, version in job.imported.items()):
-                worker.close()  # The estimator has been edited since an earlier call in this session.
+                worker.close()  # The estimator has been edited since an earlier call.
                 continue
             with worker.limited_to(min(time_left(), max(time_limit, 300))):
                 worker.send(run_id, dataset, replace(job, candidates=waiting))

@@ -49,7 +49,7 @@ def _gbr_knobs(shape: Shape) -> Knobs:
         "n_estimators": (50 if shape.classes else 80) if small else 100,
         "histogram": bool(shape.native) or not (small or shape.mostly_zeros or shape.width > shape.rows / 20),
         "max_depth": 4 if small else 5,
-        "max_features": feature_share(shape, 1 if shape.mostly_zeros else 1.5),
+        "max_features": feature_share(shape, 1.5 if not shape.mostly_zeros else 1 if shape.width < 1000 else 0.5),
         "min_samples_leaf": between(1, shape.rows / 50, 5),
     }
 

@@ -62,8 +62,8 @@ def _svr_library(shape: Shape) -> Recipe:
 
 
 def _is_vast(shape: Shape) -> bool:
-    """Too large to solve as a dense matrix."""
-    return shape.mostly_zeros and (shape.width > 2500 or shape.rows * shape.width > 5e7)
+    """Too wide or too large to solve quickly as a dense matrix."""
+    return shape.mostly_zeros and (shape.width > 1000 or shape.rows * shape.width > 5e7)
 
 
 def _svr_knobs(shape: Shape) -> Knobs:
