@@ -86,7 +86,7 @@ def test_the_users_folds_are_used_and_copied(tmp_path):
 
 def test_importance_is_by_original_column(table):
     days = np.random.default_rng(1).integers(0, 2000, len(table))
-    table["sold"] = (np.datetime64("2015-01-01") + days).astype(str)
+    table["sold"] = (np.datetime64("2015-01-01") + days.astype("timedelta64[D]")).astype(str)
     table["noise"] = np.random.default_rng(2).choice(list("abc"), len(table))
     table["y"] *= np.exp(days / 500)
     ranked = catbench.train(table, "y", importance=True, **RIDGE).result.importance

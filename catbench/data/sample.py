@@ -45,7 +45,7 @@ def houses() -> pl.DataFrame:
         "lot": with_gaps(lot.astype(int).tolist(), 0.1),
         "rooms": np.maximum(1, (area / 28 + random.normal(0, 0.7, rows)).round()).astype(int),
         "built": built,
-        "sold": (np.datetime64("2021-01-01") + day).astype(str).tolist(),
+        "sold": (np.datetime64("2021-01-01") + day.astype("timedelta64[D]")).astype(str).tolist(),
     }
     log_price += 0.7 * (np.log(area) - 4.7) + 0.12 * garden * (np.log(lot) - 5.8) + 0.07 * condition
     log_price += 0.2 * ((built - 1950) / 70) ** 2 + 0.04 * day / 365 + random.normal(0, 0.09, rows)
