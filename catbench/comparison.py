@@ -67,8 +67,8 @@ def run_comparison(
         try:
             grid.run(runner)
         except KeyboardInterrupt:
-            raise Interrupted(judged_result("compare", grid, interrupted=True)) from None
-    result = judged_result("compare", grid)
+            raise Interrupted(_judged_result(grid, interrupted=True)) from None
+    result = _judged_result(grid)
     result.checks = against_baseline(result, baseline, settings.tolerance) if baseline else []
     result.checks += against_threshold(result, settings.threshold)
     if write_config is not None:
@@ -76,13 +76,15 @@ def run_comparison(
     return result
 
 
-def judged_result(command: str, grid: Grid, interrupted: bool = False) -> Result:
+def _judged_result(grid: Grid, interrupted: bool = False) -> Result:
     study, metric = grid.study, grid.study.objective.metric
     cells, splits = grid.finished_cells() if interrupted else (grid.cells(), grid.splits)
     study.mark_optimistic(cells, splits)
     detectable = judge(cells, metric, overlap_of(splits), study.settings.margin)
     differences = encoding_differences(cells, metric, overlap_of(splits))
-    return study.result(command, splits, cells, detectable=detectable, differences=differences, interrupted=interrupted)
+    return study.result(
+        "compare", splits, cells, detectable=detectable, differences=differences, interrupted=interrupted
+    )
 
 
 def _baseline(study: Study) -> Result | None:

@@ -1,9 +1,4 @@
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-from catbench.cli.options import EXPERIMENT, Data, Oof, with_settings
+from catbench.cli.options import EXPERIMENT, Data, ModelOutput, Oof, with_settings
 from catbench.settings import Settings
 
 
@@ -11,9 +6,7 @@ from catbench.settings import Settings
 def command(
     settings: Settings,
     data: Data = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the model, as a .catbench file.")
-    ] = None,
+    output: ModelOutput = None,
     oof: Oof = None,
 ) -> None:
     """Combine pipelines into one model, weighted by their out-of-fold predictions.

@@ -14,6 +14,9 @@ Data = Annotated[
     str | None, typer.Argument(metavar="DATA", help="CSV or Parquet file, or - for stdin.", show_default=False)
 ]
 Oof = Annotated[Path | None, typer.Option(metavar="FILE", help="Write out-of-fold predictions for every row.")]
+ModelOutput = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the model, as a .catbench file.")
+]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .catbench file from train or ensemble.")]
 NewData = Annotated[str, typer.Argument(metavar="DATA", help="CSV or Parquet file, or - for stdin.")]
 AllowImport = Annotated[

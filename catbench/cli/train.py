@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from catbench.cli.options import EXPERIMENT, Data, Oof, with_settings
+from catbench.cli.options import EXPERIMENT, Data, ModelOutput, Oof, with_settings
 from catbench.settings import Settings
 
 
@@ -17,9 +17,7 @@ def _settings(options: dict[str, Any], config: Path | None, arguments: dict[str,
 def command(
     settings: Settings,
     data: Data = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the model, as a .catbench file.")
-    ] = None,
+    output: ModelOutput = None,
     from_result: Annotated[
         Path | None,
         typer.Option("--from", metavar="FILE", help="Take the winner and the settings of a saved compare or tune."),

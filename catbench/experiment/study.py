@@ -14,7 +14,7 @@ import numpy as np
 from catbench.analysis.leaks import leak_notices
 from catbench.data.copies import without_chance_twins
 from catbench.data.dataset import Dataset
-from catbench.encoders.registry import ALL_METHODS, AUTO, resolve_method
+from catbench.encoders.registry import ALL_METHODS, AUTO, METHODS, resolve_method
 from catbench.errors import CatbenchError, unknown_name
 from catbench.experiment.jobs import Job
 from catbench.experiment.runner import Progress, no_progress
@@ -208,8 +208,6 @@ def _method_label(name: str) -> str:
 
 
 def _check_parameter_tables(settings: Settings) -> None:
-    from catbench.encoders.registry import METHODS
-
     for name in settings.parameters:
         if ":" not in name and name not in METHODS and name not in MODELS:
             raise unknown_name("method or model for [parameters] called", name, [*METHODS, *MODELS])

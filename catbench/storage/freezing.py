@@ -195,7 +195,6 @@ def _lightgbm(live: Live) -> Booster:
 
 _FREEZERS: dict[str, Callable[[Live], Predictor]] = {
     "Ridge": _linear,
-    "RidgeCV": _linear,
     "ElasticNet": _linear,
     "LogisticRegression": _linear,
     "MLP": _network,
