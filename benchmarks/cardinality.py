@@ -5,7 +5,7 @@ import argparse
 import msgspec
 from common import CATBENCH, print_header, print_row, timed
 
-from catbench.studies.outcome import StudyResult
+from catbench.base.study import StudyResult
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("-o", "--output", metavar="FILE", help="also save the study's JSON")

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from common import Task, print_header, print_row, tasks
 
-from catbench.comparison import compare
+from catbench.base.results import Cell, Result
+from catbench.commands.compare import compare
 from catbench.encoders.registry import ALL_METHODS
-from catbench.results import Cell, Result
 
 MODELS = ["ridge", "lightgbm"]
 SEED = 21

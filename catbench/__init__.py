@@ -6,43 +6,43 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from catbench.comparison import compare as compare
-    from catbench.encoders.adapter import CategoryEncoder as CategoryEncoder
-    from catbench.encoding.run import encode as encode
-    from catbench.ensembling.run import ensemble as ensemble
-    from catbench.errors import CatbenchError as CatbenchError
-    from catbench.inspection.run import inspect as inspect
-    from catbench.prediction.evaluation import evaluate as evaluate
-    from catbench.prediction.run import predict as predict
-    from catbench.prediction.submission import submit_format as submit_format
-    from catbench.reporting import write_report as write_report
-    from catbench.results import Result as Result
-    from catbench.settings import Settings as Settings
-    from catbench.studies.running import cardinality as cardinality
-    from catbench.trained import Model as Model
-    from catbench.trained import load as load
-    from catbench.training import train as train
-    from catbench.tuning.tuner import tune as tune
+    from catbench.base.errors import CatbenchError as CatbenchError
+    from catbench.base.results import Result as Result
+    from catbench.base.settings import Settings as Settings
+    from catbench.commands.cardinality.run import cardinality as cardinality
+    from catbench.commands.category_encoder import CategoryEncoder as CategoryEncoder
+    from catbench.commands.compare import compare as compare
+    from catbench.commands.encode.run import encode as encode
+    from catbench.commands.ensemble import ensemble as ensemble
+    from catbench.commands.evaluate import evaluate as evaluate
+    from catbench.commands.inspect import inspect as inspect
+    from catbench.commands.model import Model as Model
+    from catbench.commands.model import load as load
+    from catbench.commands.predict.run import predict as predict
+    from catbench.commands.report import write_report as write_report
+    from catbench.commands.submit_format.run import submit_format as submit_format
+    from catbench.commands.train.run import train as train
+    from catbench.commands.tune import tune as tune
 
 # Loaded on first use, so that `catbench --help` imports no numeric library.
 _HOMES = {
-    "submit_format": "catbench.prediction.submission",
-    "evaluate": "catbench.prediction.evaluation",
-    "predict": "catbench.prediction.run",
-    "load": "catbench.trained",
-    "Model": "catbench.trained",
-    "train": "catbench.training",
-    "ensemble": "catbench.ensembling.run",
-    "tune": "catbench.tuning.tuner",
-    "Result": "catbench.results",
-    "compare": "catbench.comparison",
-    "CatbenchError": "catbench.errors",
-    "CategoryEncoder": "catbench.encoders.adapter",
-    "encode": "catbench.encoding.run",
-    "inspect": "catbench.inspection.run",
-    "Settings": "catbench.settings",
-    "cardinality": "catbench.studies.running",
-    "write_report": "catbench.reporting",
+    "submit_format": "catbench.commands.submit_format.run",
+    "evaluate": "catbench.commands.evaluate",
+    "predict": "catbench.commands.predict.run",
+    "load": "catbench.commands.model",
+    "Model": "catbench.commands.model",
+    "train": "catbench.commands.train.run",
+    "ensemble": "catbench.commands.ensemble",
+    "tune": "catbench.commands.tune",
+    "Result": "catbench.base.results",
+    "compare": "catbench.commands.compare",
+    "CatbenchError": "catbench.base.errors",
+    "CategoryEncoder": "catbench.commands.category_encoder",
+    "encode": "catbench.commands.encode.run",
+    "inspect": "catbench.commands.inspect",
+    "Settings": "catbench.base.settings",
+    "cardinality": "catbench.commands.cardinality.run",
+    "write_report": "catbench.commands.report",
 }
 __all__ = list(_HOMES)
 
@@ -51,3 +51,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'catbench' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 from matplotlib.axes import Axes
 
-from catbench.analysis.statistics import Estimate, corrected, holm
+from catbench.base.results import Result
 from catbench.report.chart import INK, Chart, add_legend, look, name_rows
-from catbench.report.document import Grid
-from catbench.results import Result
+from catbench.report.document import TextTable
+from catbench.stats.estimates import Estimate, corrected, holm
 
 METHODS = ("dbe", "ohe")
 # The paper's Table 1, as (dbe, ohe).
@@ -45,7 +45,7 @@ def change(estimate: Estimate) -> str:
     return f"{estimate.mean:+.4f} ± {estimate.reach():.4f}"
 
 
-def score_table(experiment: str, result: Result) -> Grid:
+def score_table(experiment: str, result: Result) -> TextTable:
     models, paper, ours = _side_by_side(experiment, result)
     paper, ours = (np.concatenate([part, part.mean(axis=0, keepdims=True)]) for part in (paper, ours))
     estimates = [_corrected(dbe - ohe, result) for dbe, ohe in ours]
@@ -58,10 +58,10 @@ def score_table(experiment: str, result: Result) -> Grid:
     )
     header = ["model", "paper dbe", "paper ohe", "dbe", "ohe", "dbe − ohe", "p"]
     caption = f"RMSLE over {result.splits.count} splits, with corrected 95% intervals. The models' p-values are Holm's."
-    return Grid(f"Table 1, {experiment} parameters", header, rows, [average], caption)
+    return TextTable(f"Table 1, {experiment} parameters", header, rows, [average], caption)
 
 
-def ensemble_tables(result: Result) -> list[Grid]:
+def ensemble_tables(result: Result) -> list[TextTable]:
     scores = {(blend.method, blend.strategy): np.array(blend.scores) for blend in result.blends}
     ours = sorted(PAPER_ENSEMBLES, key=lambda key: scores[key].mean())
     rows = [
@@ -75,8 +75,8 @@ def ensemble_tables(result: Result) -> list[Grid]:
     tests = [[name, change(e), f"{p:.3f}"] for name, e, p in zip(pairs, estimates, p_values, strict=True)]
     caption = f"Over {result.splits.count} folds, with corrected 95% intervals and Holm's p-values."
     return [
-        Grid("Table 2, by rank", ["encoding", "strategy", "paper", "ours", "our RMSLE"], rows, numeric_from=2),
-        Grid("Differences between the ensembles", ["pair", "difference", "p"], tests, caption=caption),
+        TextTable("Table 2, by rank", ["encoding", "strategy", "paper", "ours", "our RMSLE"], rows, numeric_from=2),
+        TextTable("Differences between the ensembles", ["pair", "difference", "p"], tests, caption=caption),
     ]
 
 

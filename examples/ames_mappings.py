@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from ames_findings import change
 
-from catbench.analysis.statistics import corrected
-from catbench.config import make_settings
-from catbench.errors import CatbenchError
-from catbench.experiment.runner import open_runner
-from catbench.experiment.splits import repeated_splits
-from catbench.experiment.study import open_study, overlap_of
-from catbench.report.document import Grid
+from catbench.base.config import make_settings
+from catbench.base.errors import CatbenchError
+from catbench.data.splits import overlap_of, repeated_splits
+from catbench.report.document import TextTable
+from catbench.runner.experiment import open_experiment
+from catbench.runner.runner import open_runner
+from catbench.stats.estimates import corrected
 
 # Each is quick and draws nothing at random by itself, and on the logged target none predicts a negative price.
 MODELS = "ridge,knn,svr,xgboost"
@@ -21,18 +21,23 @@ MODELS = "ridge,knn,svr,xgboost"
 
 def run(train: Path, recipe: Path, repeats: int, mappings: int) -> str:
     """JSON, with scores by model, method, split and mapping."""
-    study = open_study(train, make_settings({"repeats": repeats, "log_target": True, "models": MODELS}, recipe))
-    splits, models = repeated_splits(study.dataset, study.settings), study.models(study.settings.models)
+    experiment = open_experiment(
+        train, make_settings({"repeats": repeats, "log_target": True, "models": MODELS}, recipe)
+    )
+    splits, models = (
+        repeated_splits(experiment.dataset, experiment.settings),
+        experiment.models(experiment.settings.models),
+    )
     orders = {"dbe": mappings, "binary": 1, "ohe": 1}
     # dbe draws its order from the split's index, so the same rows under another index get another order.
     jobs = (
-        study.job(method, replace(split, index=split.index * mappings + order), models)
+        experiment.job(method, replace(split, index=split.index * mappings + order), models)
         for split in splits
         for method, count in orders.items()
         for order in range(count)
     )
     scores = {model.label: {name: np.zeros((repeats, count)) for name, count in orders.items()} for model in models}
-    with open_runner(study.dataset, study.settings) as runner:
+    with open_runner(experiment.dataset, experiment.settings) as runner:
         for record in runner.run(jobs):
             if record.status != "ok":
                 raise CatbenchError(f"{record.method} + {record.model} was not scored: {record.reason}")
@@ -40,7 +45,7 @@ def run(train: Path, recipe: Path, repeats: int, mappings: int) -> str:
     return json.dumps({"overlap": overlap_of(splits), "scores": scores}, default=np.ndarray.tolist)
 
 
-def table(saved: str) -> Grid:
+def table(saved: str) -> TextTable:
     content, rows = json.loads(saved), []
     for model, scores in content["scores"].items():
         dbe, binary, ohe = (np.array(scores[method]) for method in ("dbe", "binary", "ohe"))
@@ -50,4 +55,4 @@ def table(saved: str) -> Grid:
         rows.append([model, *(f"{value:.4f}" for value in (dbe.mean(), *spreads)), *against])
     header = ["model", "dbe", "SD of orders", "range of orders", "SD of splits", "dbe − binary", "dbe − ohe"]
     caption = f"RMSLE for {dbe.shape[1]} orders on each of {len(dbe)} splits, with corrected 95% intervals."
-    return Grid("Random orders on fixed splits", header, rows, caption=caption)
+    return TextTable("Random orders on fixed splits", header, rows, caption=caption)

@@ -13,7 +13,7 @@ import ames_findings
 import ames_mappings
 
 import catbench
-from catbench.files import write_file
+from catbench.base.files import write_file
 from catbench.report.exports import markdown
 from catbench.report.plots import prepare_folder
 from catbench.report.terminal import print_blocks

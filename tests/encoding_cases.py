@@ -3,13 +3,13 @@
 import numpy as np
 from conftest import make_table
 
-from catbench.config import make_settings
+from catbench.base.config import make_settings
 from catbench.data.load import load_dataset
-from catbench.experiment.jobs import Job, Workbench
-from catbench.experiment.splits import repeated_splits
-from catbench.features import FeaturePlan, fit_features
+from catbench.data.splits import repeated_splits
+from catbench.encoders.features import FeaturePlan, fit_features
+from catbench.models.objective import choose_objective
 from catbench.models.registry import Candidate
-from catbench.objective import choose_objective
+from catbench.runner.jobs import Job, Workbench
 
 
 def dataset_of(table, **options):

@@ -8,7 +8,7 @@ import pytest
 from conftest import ROOT
 
 import catbench
-from catbench.config import make_settings
+from catbench.base.config import make_settings
 
 RECIPE = ROOT / "examples" / "ames-paper.toml"
 TABLE_1 = {"knn": (0.180, 0.167), "svr": (0.398, 0.399), "rf": (0.153, 0.145), "gbr": (0.140, 0.138)}

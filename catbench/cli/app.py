@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from catbench import __version__
+from catbench.base.errors import CatbenchError
 from catbench.cli.console import say, silence
-from catbench.errors import CatbenchError
 
 # Each is a module of this package with a function called `command`.
 COMMANDS = {

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from catbench.cli.options import RUNNING, with_settings
+from catbench.base.options import RunningOptions
+from catbench.base.settings import Format, Settings
+from catbench.cli.options import with_settings
 from catbench.cli.report import PlotFormat, Plots
-from catbench.settings import Format, Settings
 
 if TYPE_CHECKING:
-    from catbench.studies.outcome import StudyResult
+    from catbench.base.study import StudyResult
 
 _CSV_FIELDS = (
     *("method", "model", "levels", "positive", "status", "reason", "mean", "std"),
@@ -17,7 +18,7 @@ _CSV_FIELDS = (
 )
 
 
-@with_settings("seed", *RUNNING)
+@with_settings(RunningOptions, "seed", "format")
 def command(
     settings: Settings,
     levels: Annotated[str | None, typer.Option(metavar="LIST", help="Level counts. Default: 8,16,32 … 8192.")] = None,
@@ -43,16 +44,16 @@ def command(
     plot_format: PlotFormat = "png",
 ) -> None:
     """Run the decision-tree study: how encodings hold up as one synthetic column gains levels."""
+    from catbench.base.study import make_design
     from catbench.cli.output import check_files, finish, watching
-    from catbench.studies.design import make_design
-    from catbench.studies.running import run_study
+    from catbench.commands.cardinality.run import run_study
 
     data = {"levels": levels, "positive": positive, "rows_per_level": rows_per_level, "noise": noise}
     fitting = {"methods": methods, "models": models, "params": params, "depth": depth}
     design = make_design(data | fitting | {"runs": runs, "held_out": held_out})
     if plots:
+        from catbench.commands.report import write_report
         from catbench.report.plots import prepare_folder
-        from catbench.reporting import write_report
 
         prepare_folder(plots)
     check_files(settings, output)

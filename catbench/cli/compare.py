@@ -3,15 +3,16 @@ from typing import Annotated
 
 import typer
 
-from catbench.cli.options import EXPERIMENT, GATES, Data, with_settings
-from catbench.errors import CatbenchError
-from catbench.settings import Settings
+from catbench.base.errors import CatbenchError
+from catbench.base.options import CompareOptions
+from catbench.base.settings import Settings
+from catbench.cli.options import DataFile, with_settings
 
 
-@with_settings(*EXPERIMENT, *GATES, "methods", "models", "margin", "race")
+@with_settings(CompareOptions, "target", "format")
 def command(
     settings: Settings,
-    data: Data = None,
+    data: DataFile = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also save the JSON.")] = None,
     write_config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save what auto chose, for its best model, as a config.")
@@ -22,7 +23,7 @@ def command(
     With no data, target, gate or output, it runs on a built-in synthetic sample.
     """
     from catbench.cli.output import check_files, finish, show_result, watching
-    from catbench.comparison import Interrupted, run_comparison
+    from catbench.commands.compare import Interrupted, run_comparison
 
     if output and settings.data is None:
         raise CatbenchError("No data was named, and -o never saves the built-in sample. Name a file to compare.")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from catbench.text import printable
+from catbench.base.text import printable
 
 
 def say(message: str, label: str = "") -> None:

@@ -5,20 +5,21 @@ from typing import Annotated
 
 import typer
 
+from catbench.base.options import EncodeOptions
+from catbench.base.settings import Settings
+from catbench.base.text import counted
 from catbench.cli.console import say, show_notices
-from catbench.cli.options import COLUMNS, ENCODING, READING, AllowImport, Data, with_settings
-from catbench.settings import Settings
-from catbench.text import counted
+from catbench.cli.options import AllowImport, DataFile, with_settings
 
 
 def _file(help: str, *names: str) -> typer.models.OptionInfo:
     return typer.Option(*names, help=help, metavar="FILE", show_default=False)
 
 
-@with_settings("method", "model", *COLUMNS, *ENCODING, "log_target", "seed", "group", *READING)
+@with_settings(EncodeOptions, "method")
 def command(
     settings: Settings,
-    data: Data = None,
+    data: DataFile = None,
     output: Annotated[
         str | None,
         _file(
@@ -36,10 +37,10 @@ def command(
     map: Annotated[str | None, _file("List the source column and level of each output column.")] = None,
 ) -> None:
     """Replace the categorical columns of a table, and copy the rest."""
-    from catbench.encoding.delivery import default_name
-    from catbench.encoding.run import Request, chosen_method, run_encode, with_encoder
+    from catbench.commands.encode.delivery import default_name
+    from catbench.commands.encode.run import EncodeRequest, chosen_method, run_encode, with_encoder
 
-    request = Request(output=output, test=test, test_output=test_output, save=save, features=features, map=map)
+    request = EncodeRequest(output=output, test=test, test_output=test_output, save=save, features=features, map=map)
     request = with_encoder(request, using, tuple(allow_import or ()))
     method = chosen_method(settings, request)
     output = output or default_name(settings.data, method)

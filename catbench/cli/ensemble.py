@@ -1,11 +1,12 @@
-from catbench.cli.options import EXPERIMENT, Data, ModelOutput, Oof, with_settings
-from catbench.settings import Settings
+from catbench.base.options import EnsembleOptions
+from catbench.base.settings import Settings
+from catbench.cli.options import DataFile, ModelOutput, Oof, with_settings
 
 
-@with_settings(*EXPERIMENT, "methods", "models", "strategy", "time_budget")
+@with_settings(EnsembleOptions, "target", "format")
 def command(
     settings: Settings,
-    data: Data = None,
+    data: DataFile = None,
     output: ModelOutput = None,
     oof: Oof = None,
 ) -> None:
@@ -15,7 +16,7 @@ def command(
     """
     from catbench.cli.fitting import fit_and_save
     from catbench.cli.output import check_files
-    from catbench.ensembling.run import fit_ensemble
+    from catbench.commands.ensemble import fit_ensemble
 
     check_files(settings, output, oof)
     fit_and_save("Ensembling", fit_ensemble, settings, output, oof)

@@ -3,11 +3,12 @@ from typing import Annotated
 
 import typer
 
-from catbench.cli.options import GATES, READING, AllowImport, ModelFile, NewData, with_settings
-from catbench.settings import Settings
+from catbench.base.options import EvaluateOptions
+from catbench.base.settings import Settings
+from catbench.cli.options import AllowImport, ModelFile, NewData, with_settings
 
 
-@with_settings(*GATES, *READING, "format")
+@with_settings(EvaluateOptions, "format")
 def command(
     settings: Settings,
     model_file: ModelFile,
@@ -19,10 +20,10 @@ def command(
 
     With no --baseline or --threshold, it exits 1 if the score is worse than the model's own held-out score.
     """
+    from catbench.base.files import check_outputs
     from catbench.cli.console import show_notices
     from catbench.cli.output import check_files, finish
-    from catbench.files import check_outputs
-    from catbench.prediction.evaluation import run_evaluation
+    from catbench.commands.evaluate import run_evaluation
     from catbench.storage.saved import load_model
 
     check_files(settings, output, also_read=model_file)

@@ -6,12 +6,10 @@ from typing import Any
 
 import typer
 
+from catbench.base.settings import Settings
 from catbench.cli.console import say
 from catbench.cli.output import finish, watching
-from catbench.experiment.study import open_study
-from catbench.out_of_fold import write_oof
-from catbench.settings import Settings
-from catbench.training import FitFailedError
+from catbench.commands.final_model import FitFailedError, fit_model
 
 
 def fit_and_save(
@@ -19,17 +17,12 @@ def fit_and_save(
 ) -> None:
     try:
         with watching(description) as watcher:
-            study = open_study(None, settings, watcher)
-            model, (predictions, folds) = fit(study, with_oof=oof is not None)
+            model = fit_model(fit, None, settings, watcher, output=output, oof=oof)
     except FitFailedError as failure:
         say(str(failure), "Error: ")
         if settings.format in ("json", "csv"):
             finish(failure.result, settings)
         raise typer.Exit(1) from None
-    if output:
-        model.save(output)
-    if oof:
-        write_oof(study, predictions, folds, oof)
     try:
         finish(model.result, settings)
     finally:

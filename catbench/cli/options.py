@@ -8,17 +8,17 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from catbench.settings import DEFAULT_METHODS, Fill, Format, MetricName, Settings, Strategy, Task
+from catbench.base.settings import DEFAULT_METHODS, Fill, Format, MetricName, Settings, Strategy, Task
 
-Data = Annotated[
-    str | None, typer.Argument(metavar="DATA", help="CSV or Parquet file, or - for stdin.", show_default=False)
+DataFile = Annotated[
+    str | None, typer.Argument(metavar="DATA", help="CSV, Parquet or Excel file, or - for stdin.", show_default=False)
 ]
 Oof = Annotated[Path | None, typer.Option(metavar="FILE", help="Write out-of-fold predictions for every row.")]
 ModelOutput = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the model, as a .catbench file.")
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .catbench file from train or ensemble.")]
-NewData = Annotated[str, typer.Argument(metavar="DATA", help="CSV or Parquet file, or - for stdin.")]
+NewData = Annotated[str, typer.Argument(metavar="DATA", help="CSV, Parquet or Excel file, or - for stdin.")]
 AllowImport = Annotated[
     list[str] | None, typer.Option(metavar="PACKAGES", help="Packages that the saved file may import.")
 ]
@@ -34,6 +34,7 @@ _PANELS = {
         "task": _flag(Task, "Detected from the target unless given."),
         "categorical": _flag(str, "Treat as categories; 'all' means every feature.", metavar="COLUMNS"),
         "numeric": _flag(str, "Treat as numbers.", metavar="COLUMNS"),
+        "text": _flag(str, "Treat as free text.", metavar="COLUMNS"),
         "drop": _flag(str, "Leave out.", metavar="COLUMNS"),
         "id": _flag(str, "Treat as ids: no feature, but copied to predictions.", metavar="COLUMNS"),
         "max_missing": _flag(float, "Leave out columns with a larger share of gaps.", metavar="SHARE"),
@@ -82,7 +83,9 @@ _PANELS = {
         "separator": _flag(str, "Between cells; 'tab' for a tab.", "--separator", "--sep", metavar="CHAR"),
         "quote": _flag(str, "Around cells; 'none' for no quoting.", metavar="CHAR"),
         "encoding": _flag(str, "Text encoding, such as cp1250.", metavar="NAME"),
-        "header_line": _flag(int, "Line that holds the column names, from 1.", metavar="N"),
+        "comment": _flag(str, "Skip lines that start with it; 'none' skips none.", metavar="CHAR"),
+        "sheet": _flag(str, "Sheet of a workbook. Default: the first.", metavar="NAME"),
+        "header_line": _flag(int, "Line that holds the column names, from 1; 0 if none does.", metavar="N"),
         "decimal": _flag(Literal[".", ","], "Decimal mark."),
         "date_order": _flag(Literal["dmy", "mdy"], "How to read 01/02/2024."),
         "missing": _flag(str, "Further cell values that mean missing.", metavar="LIST"),
@@ -96,15 +99,6 @@ _PANELS = {
     },
 }
 
-READING = tuple(_PANELS["Reading (detected unless given)"])
-COLUMNS = tuple(_PANELS["Columns"])
-ENCODING = ("min_count", "min_correlation", "max_width")
-SCORING = ("params", "metric", "log_target")
-SPLITS = tuple(_PANELS["Splits"])
-RUNNING = tuple(_PANELS["Running"])
-GATES = ("baseline", "tolerance", "threshold")
-EXPERIMENT = (*READING, *COLUMNS, *ENCODING, *SCORING, *SPLITS, *RUNNING)
-
 _OUTPUTS = ("output", "oof", "save", "map", "test_output")
 _CONFIG = Annotated[
     Path | None,
@@ -113,21 +107,26 @@ _CONFIG = Annotated[
 
 
 def with_settings(
-    *names: str,
+    group: type,
+    *further: str,
     merge: Callable[[dict[str, Any], Path | None, dict[str, Any]], Settings] | None = None,
     configurable: bool = True,
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command the named flags and --config. They reach it merged, as its `settings` parameter.
+    """Give a command the flags of one of `base.options`, any further ones, and --config.
+
+    They reach it merged, as its `settings` parameter.
 
     A `data` parameter is merged too, so the command reads `settings.data`. `merge` takes the flags, the config and
     the command's own arguments, for a command that has a further source of settings.
     """
 
+    names = [name for flags in _PANELS.values() for name in flags if name in (*group.__annotations__, *further)]
+
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
         def run(config: Path | None = None, **given: Any) -> None:
-            from catbench.config import DEFAULT_CONFIG, make_settings
-            from catbench.files import check_outputs
+            from catbench.base.config import DEFAULT_CONFIG, make_settings
+            from catbench.base.files import check_outputs
 
             options = {name: given.pop(name) for name in names} | {"data": given.get("data")}
             config = config or (DEFAULT_CONFIG if configurable and DEFAULT_CONFIG.is_file() else None)

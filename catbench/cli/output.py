@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from catbench.base.files import check_outputs, write_file
+from catbench.base.results import Result
+from catbench.base.settings import Format, Settings
 from catbench.cli.console import progress_bar, show_notices, silence
-from catbench.files import check_outputs, write_file
-from catbench.results import Result
-from catbench.settings import Format, Settings
 
 if TYPE_CHECKING:
-    from catbench.experiment.study import Watcher
+    from catbench.base.study import StudyResult
     from catbench.report.document import Block
-    from catbench.studies.outcome import StudyResult
+    from catbench.runner.experiment import Watcher
 
 _CSV_FIELDS = (
     *("method", "model", "status", "reason", "mean", "std", "verdict", "p_value", "columns", "matrix_bytes"),
@@ -35,7 +35,7 @@ def check_files(settings: Settings, *outputs: Path | None, also_read: Path | Non
 def watching(description: str) -> Iterator["Watcher"]:
     # Start-up is all computing, so the processor time used so far says when the command began.
     started = time.time() - time.process_time()
-    from catbench.experiment.study import Watcher
+    from catbench.runner.experiment import Watcher
 
     with progress_bar(description) as progress:
         yield Watcher(lambda message: show_notices([message]), progress, started)
@@ -48,7 +48,7 @@ def show_result(result: Result, format: Format) -> None:
     from catbench.report import exports, tables
 
     if format == "csv":
-        fields = _CSV_FIELDS + ("default_mean", "trials") * bool(result.search)
+        fields = (*_CSV_FIELDS, "default_mean", "trials") if result.search else _CSV_FIELDS
         sys.stdout.write(exports.csv_text(fields, ([getattr(cell, name) for name in fields] for cell in result.cells)))
     else:
         show_blocks(tables.result_blocks(result), format)

@@ -3,11 +3,12 @@ from typing import Annotated
 
 import typer
 
-from catbench.cli.options import READING, AllowImport, ModelFile, NewData, with_settings
-from catbench.settings import Settings
+from catbench.base.options import PredictOptions
+from catbench.base.settings import Settings
+from catbench.cli.options import AllowImport, ModelFile, NewData, with_settings
 
 
-@with_settings(*READING, "id")
+@with_settings(PredictOptions)
 def command(
     settings: Settings,
     model_file: ModelFile,
@@ -19,9 +20,9 @@ def command(
     allow_import: AllowImport = None,
 ) -> None:
     """Predict for each row, in order: the id column if there is one, then the target."""
+    from catbench.base.text import counted
     from catbench.cli.console import say, show_notices
-    from catbench.prediction.run import run_prediction
-    from catbench.text import counted
+    from catbench.commands.predict.run import run_prediction
 
     if not allow_import:
         # LightGBM and XGBoost import scikit-learn if they can. That takes a second, and predicting needs none of it.

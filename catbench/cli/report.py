@@ -3,8 +3,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from catbench.base.text import counted
 from catbench.cli.console import say
-from catbench.text import counted
 
 Plots = Annotated[
     Path | None, typer.Option("--plots", metavar="DIR", help="Write each chart as a file in this folder.")
@@ -26,14 +26,16 @@ def command(
     Results for several data sets also get mean ranks, a Friedman test and a critical-difference diagram.
     With --plots and no -o, only the charts are written.
     """
+    from catbench.commands.report import report_chapters, write_report
     from catbench.report.page import render_page
-    from catbench.reporting import report_parts, write_report
 
     page = output or (None if plots else Path("report.html"))
     if str(page) == "-":
-        typer.echo(render_page(report_parts(results)).encode())
+        typer.echo(render_page(report_chapters(results)).encode())
         page = None
     if page or plots:
         written = write_report(results, page, plots=plots, plot_format=plot_format)
-        made = [str(page)] * bool(page) + [f"{counted(len(written) - bool(page), 'chart')} in {plots}"] * bool(plots)
+        made = [str(page)] if page else []
+        if plots:
+            made.append(f"{counted(len(written) - len(made), 'chart')} in {plots}")
         say(f"Wrote {' and '.join(made)}.")

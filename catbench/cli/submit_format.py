@@ -2,11 +2,12 @@ from typing import Annotated
 
 import typer
 
+from catbench.base.options import FileOptions
+from catbench.base.settings import Settings
 from catbench.cli.options import with_settings
-from catbench.settings import Settings
 
 
-@with_settings("separator", "quote", "encoding", "header_line", "decimal", configurable=False)
+@with_settings(FileOptions, configurable=False)
 def command(
     settings: Settings,
     predictions: Annotated[str, typer.Argument(metavar="PREDICTIONS", help="What predict wrote, or - for stdin.")],
@@ -34,12 +35,12 @@ def command(
     ] = False,
 ) -> None:
     """Write and check a competition file."""
+    from catbench.base.text import counted
     from catbench.cli.console import say, show_notices
-    from catbench.prediction.submission import Wishes, run_submission
-    from catbench.text import counted
+    from catbench.commands.submit_format.run import SubmissionRequest, run_submission
 
-    wishes = Wishes(sample, id, target, ids, proba, positive, by_position)
-    submission = run_submission(predictions, wishes, settings, output)
+    request = SubmissionRequest(sample, id, target, ids, proba, positive, by_position)
+    submission = run_submission(predictions, request, settings, output)
     show_notices(submission.notices)
     if output != "-":
         say(f"Wrote {output} with {counted(len(submission.table), 'row')}: {','.join(submission.table.columns)}.")

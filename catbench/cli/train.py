@@ -3,20 +3,21 @@ from typing import Annotated, Any
 
 import typer
 
-from catbench.cli.options import EXPERIMENT, Data, ModelOutput, Oof, with_settings
-from catbench.settings import Settings
+from catbench.base.options import TrainOptions
+from catbench.base.settings import Settings
+from catbench.cli.options import DataFile, ModelOutput, Oof, with_settings
 
 
 def _settings(options: dict[str, Any], config: Path | None, arguments: dict[str, Any]) -> Settings:
-    from catbench.winner import training_settings
+    from catbench.commands.train.winner import training_settings
 
     return training_settings(options, config, arguments["from_result"])
 
 
-@with_settings(*EXPERIMENT, "method", "model", "importance", merge=_settings)
+@with_settings(TrainOptions, "target", "format", merge=_settings)
 def command(
     settings: Settings,
-    data: Data = None,
+    data: DataFile = None,
     output: ModelOutput = None,
     from_result: Annotated[
         Path | None,
@@ -30,7 +31,7 @@ def command(
     """
     from catbench.cli.fitting import fit_and_save
     from catbench.cli.output import check_files
-    from catbench.training import fit_study
+    from catbench.commands.train.run import fit_pipeline
 
     check_files(settings, output, oof, also_read=from_result or (Path(data) if data else None))
-    fit_and_save("Training", fit_study, settings, output, oof)
+    fit_and_save("Training", fit_pipeline, settings, output, oof)

@@ -4,14 +4,15 @@ from typing import Annotated
 import typer
 from msgspec import structs
 
-from catbench.cli.options import EXPERIMENT, Data, with_settings
-from catbench.settings import Settings
+from catbench.base.options import TuneOptions
+from catbench.base.settings import Settings
+from catbench.cli.options import DataFile, with_settings
 
 
-@with_settings(*EXPERIMENT, "methods", "models", "trials", "time_budget", "nested", "margin")
+@with_settings(TuneOptions, "target", "format")
 def command(
     settings: Settings,
-    data: Data = None,
+    data: DataFile = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the parameters, for --params.")
     ] = None,
@@ -19,7 +20,7 @@ def command(
     """Search parameters for each encoding × model, and score them on rows that the search never saw."""
     from catbench.cli.console import say
     from catbench.cli.output import check_files, finish, watching
-    from catbench.tuning.tuner import run_tuning
+    from catbench.commands.tune import run_tuning
 
     check_files(structs.replace(settings, params="default"), output)
     with watching("Tuning") as watcher:

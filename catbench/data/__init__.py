@@ -1,1 +1,1 @@
-"""From a file or a DataFrame to a Dataset."""
+"""From columns of text to a Dataset: kinds, formats, the target, row identity and splits."""

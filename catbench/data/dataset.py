@@ -39,6 +39,11 @@ class Dataset:
         assert self.target is not None
         return self.target
 
+    @property
+    def units(self) -> np.ndarray | None:
+        """Equal for rows that must stay on one side of any split: a group, or else identical rows."""
+        return self.twins if self.groups is None else self.groups
+
     def take(self, rows: np.ndarray | slice) -> "Dataset":
         arrays = {name: getattr(self, name) for name in _PER_ROW}
         return replace(self, **{name: array[rows] for name, array in arrays.items() if array is not None})

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from catbench.text import counted, listed
+from catbench.base.text import counted, listed
 
 _SHOWN = 4
 

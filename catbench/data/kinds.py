@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
+from catbench.base.errors import CatbenchError
+from catbench.base.settings import Kind
 from catbench.data.findings import quoted
 from catbench.data.identifiers import has_code_name, has_id_name, is_all_different, is_row_counter, is_saved_index
 from catbench.data.levels import category_levels
@@ -14,8 +16,6 @@ from catbench.data.scan import Cells, Measured
 from catbench.data.schema import Column
 from catbench.data.values import ValueReader, in_unit, measured_values, weigh
 from catbench.data.vocabulary import level_keys
-from catbench.errors import CatbenchError
-from catbench.settings import Kind
 
 # Numbers or dates may hold this share of other cells, which become gaps.
 _STRAY_SHARE = 0.1

@@ -19,11 +19,11 @@ def find_levels(
     rank = cells.of(vocabulary.rank)
     commonest_first = present[np.lexsort((rank[present], -cells.counts[present]))]
     _, first, level = np.unique(identity[commonest_first], return_index=True, return_inverse=True)
-    spokesmen = commonest_first[first]
-    order = np.lexsort((rank[spokesmen], _sort_values(cells, spokesmen)))
+    representatives = commonest_first[first]
+    order = np.lexsort((rank[representatives], _sort_values(cells, representatives)))
     places = np.full(len(gaps), len(order), np.int32)
     places[commonest_first] = np.argsort(order)[level]
-    return spellings.gather(cells.entries[spokesmen[order]]).to_list(), places
+    return spellings.gather(cells.entries[representatives[order]]).to_list(), places
 
 
 def category_levels(cells: Cells, markers: list[str], merge_case: bool) -> tuple[list[str], np.ndarray]:
@@ -31,7 +31,7 @@ def category_levels(cells: Cells, markers: list[str], merge_case: bool) -> tuple
     gaps = cells.of(vocabulary.marked_missing(markers))
     identity = cells.of(vocabulary.folded_hash if merge_case else vocabulary.rank)
     levels, places = find_levels(cells, gaps, identity, vocabulary.keys)
-    return levels + [MISSING_LEVEL] * bool(gaps.any()), places
+    return ([*levels, MISSING_LEVEL] if gaps.any() else levels), places
 
 
 def case_pair(cells: Cells) -> tuple[str, str] | None:

@@ -8,24 +8,23 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from catbench.data.ahead import one_ahead
-from catbench.data.copies import twin_codes
+from catbench.base.errors import CatbenchError
+from catbench.base.settings import Data, Settings
+from catbench.base.text import listed
 from catbench.data.dataset import Dataset
 from catbench.data.findings import quoted
 from catbench.data.identifiers import has_id_name, is_saved_index, looks_like_codes
+from catbench.data.identity import twin_codes
 from catbench.data.kinds import KindJudge, is_whole
 from catbench.data.levels import case_pair, category_levels
-from catbench.data.reader import Data, open_table
 from catbench.data.rules import Rules, resolve_rules
 from catbench.data.scan import Cells, Measured, Scan
 from catbench.data.schema import COPIED, DROPPED, SPARSE_PREFIX, Column, Schema
-from catbench.data.splitting import split_arrays
-from catbench.data.table import Part, Table
 from catbench.data.target import check_target, learn_target, no_target, unlabelled_notice
 from catbench.data.totals import refuse_totals_row
 from catbench.data.values import ValueReader, number_features
-from catbench.settings import Settings
-from catbench.text import listed
+from catbench.io.reader import open_table
+from catbench.io.table import Batch, Table, one_ahead
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class Survey:
         return with_target(replace(self.rows, notices=notices), self.targets)
 
 
-def load_dataset(data: Data, settings: Settings) -> Dataset:
+def load_dataset(data: Data | None, settings: Settings) -> Dataset:
     with open_table(data, settings) as table:
         if settings.target is None:
             raise no_target(table.columns, table.name)
@@ -78,7 +77,7 @@ def survey(
     *,
     twins: bool = True,
     numbers: bool = True,
-    parts: Callable[[], Iterable[Part]] | None = None,
+    parts: Callable[[], Iterable[Batch]] | None = None,
 ) -> Survey:
     """Without `numbers`, columns of numbers and dates are left out, for callers that only copy them."""
     rules = resolve_rules(table, settings)
@@ -91,7 +90,7 @@ def survey(
     refuse_totals_row(reader, cells)
     judge = KindJudge(reader, rules, cells)
     judged = {name: judge.column(name) for name in names}
-    splits = split_arrays(reader, rules, cells, judged)
+    splits = _split_arrays(reader, rules, cells, judged)
 
     target, task, targets = None, None, None
     if rules.target is not None:
@@ -152,7 +151,7 @@ class _Builder:
         if gaps.all() or np.fmin.reduce(values) == np.fmax.reduce(values):
             return structs.replace(column, left_out="empty" if gaps.all() else "constant")
         if column.kind == "numeric" and column.name not in self.rules.kinds and not column.unit and is_whole(values):
-            self.code_like += [column.name] * looks_like_codes(column.name, values)
+            self.code_like += [column.name] if looks_like_codes(column.name, values) else []
         if not self.with_numbers and not column.levels:
             self.reader.findings.forget(column.name)
             return structs.replace(column, left_out=COPIED)
@@ -202,3 +201,39 @@ def _codes_notice(names: list[str]) -> list[str]:
     flag = shlex.quote(",".join(name.replace(",", "\\,") for name in names[:12]))
     more = f" ({len(names) - 12} more are marked by inspect)" if len(names) > 12 else ""
     return [f"Some whole numbers look like codes. If they are, give --categorical {flag}{more}"]
+
+
+def _split_arrays(
+    reader: ValueReader, rules: Rules, cells: dict[str, Cells | Measured], columns: dict[str, Column]
+) -> dict[str, Any]:
+    """As keywords for a Dataset."""
+    arrays = {}
+    if rules.group is not None:
+        codes, gaps = _codes(reader, cells[rules.group], columns[rules.group])
+        # Nothing says that rows without a group belong together.
+        codes[gaps] += np.arange(np.count_nonzero(gaps), dtype=np.int32)
+        arrays["groups"] = codes
+    if rules.fold is not None:
+        arrays["folds"], gaps = _codes(reader, cells[rules.fold], columns[rules.fold])
+        _refuse_gaps(reader, gaps, f"--fold-column {rules.fold} has no value")
+    if rules.time is not None:
+        column = columns[rules.time]
+        readable = structs.replace(column, kind="numeric") if column.kind in ("id", "unordered") else column
+        arrays["times"] = reader.values(cells[rules.time], readable)
+        _refuse_gaps(reader, ~np.isfinite(arrays["times"]), f"--time {rules.time} has no date or number")
+    return arrays
+
+
+def _codes(reader: ValueReader, cells: Cells | Measured, column: Column) -> tuple[np.ndarray, np.ndarray]:
+    assert isinstance(cells, Cells)
+    _, places = category_levels(cells, column.missing, reader.settings.merge_case)
+    return places[cells.codes], cells.of(cells.vocabulary.marked_missing(column.missing))[cells.codes]
+
+
+def _refuse_gaps(reader: ValueReader, gaps: np.ndarray, problem: str) -> None:
+    if gaps.any():
+        table = reader.table
+        raise CatbenchError(
+            f"{problem} on {table.line_word} {reader.lines[gaps.argmax()]} of {table.name}. "
+            "Every row needs one: fill it in, or remove the row."
+        )

@@ -2,12 +2,6 @@
 
 import polars as pl
 
-# These mean "missing" among numbers, dates and booleans. In a text column they are ordinary levels.
-MISSING_WORDS = frozenset(
-    {"", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "<na>", "null", "(null)", "\\n", "none", "nil", "missing"}
-    | {"?", "-", "--", "---", "–", "—", ".", "..", "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
-    | {"#null!"}
-)
 # A leading zero, or more digits than a float holds: the digits are a label.
 DIGIT_LABEL = r"^(?:0[0-9]+|[0-9]{16,})$"
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from catbench.data.names import ColumnFinder
-from catbench.data.table import Table
-from catbench.errors import CatbenchError
-from catbench.settings import ColumnRule, Kind, Settings
+from catbench.base.errors import CatbenchError
+from catbench.base.settings import ColumnRule, Kind, Settings
+from catbench.io.names import ColumnFinder
+from catbench.io.table import Table
 
 _FLAGS: dict[str, Kind] = {"categorical": "unordered", "numeric": "numeric", "id": "id"}
 

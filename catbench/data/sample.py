@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from catbench.settings import ColumnRule
+from catbench.base.settings import ColumnRule
 
 TARGET = "price"
 NAME = "synthetic house prices (built-in sample)"

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from catbench.data.number_text import DIGIT_LABEL, MISSING_WORDS
-from catbench.data.table import Part, select
+from catbench.data.number_text import DIGIT_LABEL
 from catbench.data.vocabulary import Vocabulary
+from catbench.io.table import MISSING_WORDS, Batch, select
 
 # A column skips the vocabulary if this many rows show plain numbers, at least a quarter of them distinct.
 TRIAL_ROWS = 4000
@@ -49,7 +49,7 @@ class Scan:
 
     def __init__(
         self,
-        parts: Callable[[], Iterable[Part]],
+        parts: Callable[[], Iterable[Batch]],
         names: list[str],
         may_be_measured: Collection[str],
         hashed: list[str] | None = None,

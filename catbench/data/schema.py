@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from catbench.settings import Fill, Kind, Task
+from catbench.base.settings import Fill, Kind, Task
 
 MISSING_LEVEL = ""
 DATE_PARTS = ("days", "year", "month", "weekday")

@@ -3,15 +3,15 @@
 import numpy as np
 from msgspec.structs import replace
 
+from catbench.base.errors import CatbenchError
+from catbench.base.settings import Task
+from catbench.base.text import counted, listed
 from catbench.data.findings import quoted
 from catbench.data.kinds import is_whole
 from catbench.data.levels import find_levels, match_levels
 from catbench.data.scan import Cells, Measured
 from catbench.data.schema import Column
 from catbench.data.values import ValueReader
-from catbench.errors import CatbenchError
-from catbench.settings import Task
-from catbench.text import counted, listed
 
 MAX_CLASSES = 1000
 # Whole numbers are classes if there are this few of them, close together, with several rows each.

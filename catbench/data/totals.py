@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
+from catbench.base.errors import CatbenchError
 from catbench.data.scan import Cells, Measured
 from catbench.data.values import ValueReader
-from catbench.errors import CatbenchError
 
 _LABEL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt)\b.{0,20}", re.IGNORECASE)
 _FEWEST_ROWS = 4

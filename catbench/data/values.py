@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from catbench.base.errors import CatbenchError
+from catbench.base.settings import Settings
 from catbench.data.dataset import UNSEEN_ORDINAL
 from catbench.data.date_text import date_part
 from catbench.data.findings import Findings, quoted
@@ -13,15 +15,13 @@ from catbench.data.levels import match_levels
 from catbench.data.number_text import is_currency
 from catbench.data.scan import Cells, Measured
 from catbench.data.schema import Column
-from catbench.data.table import Table
-from catbench.errors import CatbenchError
-from catbench.settings import Settings
+from catbench.io.table import Table
 
 # Beside these, a bare number is on another scale, and not just a value whose unit was left off.
 _SCALES = frozenset({"%", "‰", "k", "m", "b", "bn", "mn", "million", "billion", "lakh", "cr", "crore"})
 
 
-class Evidence(NamedTuple):
+class FormatVote(NamedTuple):
     """What a column's own cells say about two ways of reading them."""
 
     favoured: str | None  # The way that reads more rows.
@@ -29,13 +29,13 @@ class Evidence(NamedTuple):
     readable: np.ndarray  # Per entry.
 
 
-def weigh(cells: Cells, readings: dict[str, np.ndarray]) -> Evidence:
+def weigh(cells: Cells, readings: dict[str, np.ndarray]) -> FormatVote:
     (first, one), (second, other) = ((name, cells.of(values)) for name, values in readings.items())
     in_one, in_other = ~np.isnan(one), ~np.isnan(other)
     lead = cells.rows(in_one) - cells.rows(in_other)
     differing = np.flatnonzero(in_one & in_other & (one != other))
     favoured = None if lead == 0 else first if lead > 0 else second
-    return Evidence(favoured, int(differing[0]) if len(differing) else None, in_one | in_other)
+    return FormatVote(favoured, int(differing[0]) if len(differing) else None, in_one | in_other)
 
 
 @dataclass

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from catbench.data.date_text import read_dates
-from catbench.data.number_text import DIGIT_LABEL, MISSING_WORDS, read_amounts
+from catbench.data.number_text import DIGIT_LABEL, read_amounts
+from catbench.io.table import MISSING_WORDS
 
 _TRUTHS = {"yes": 1.0, "y": 1.0, "true": 1.0, "t": 1.0, "on": 1.0, "1": 1.0}
 _TRUTHS |= {"no": 0.0, "n": 0.0, "false": 0.0, "f": 0.0, "off": 0.0, "0": 0.0}

@@ -1,1 +1,1 @@
-"""Encoders: one family a file, listed in `registry`."""
+"""From a Dataset to a Matrix. Methods are listed in `registry`."""

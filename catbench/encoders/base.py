@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 
-from catbench.seeds import random_stream
+from catbench.base.seeds import random_stream
 
 FOLDS = 5
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from catbench.base.errors import CatbenchError
+from catbench.base.imports import check_parameters, estimator_class, seeded
+from catbench.base.specs import Spec
 from catbench.encoders.base import FOLDS, Category, Code, Method, Role
-from catbench.errors import CatbenchError
-from catbench.imports import check_parameters, estimator_class, seeded
-from catbench.matrix import check_dense_size
-from catbench.specs import Spec
+from catbench.encoders.matrix import check_dense_size
 
 _UNSEEN = "\N{REPLACEMENT CHARACTER}" * 3
 _PROBES = 8

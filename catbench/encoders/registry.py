@@ -1,23 +1,23 @@
 """Every method, by name."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from catbench.encoders import bits, imported, indicators, numbers, sorted_bits, target, words
+from catbench.base.errors import CatbenchError, unknown_name
+from catbench.base.specs import Spec, parse_spec, split_specs
+from catbench.encoders import imported, sorted_bits, target, unsupervised, words
 from catbench.encoders.base import Method
-from catbench.errors import CatbenchError, unknown_name
-from catbench.specs import Spec, parse_spec, split_specs
 
 AUTO = "auto"
 
 METHODS = {
     method.name: method
     for method in (
-        Method("ohe", "One indicator column per level, held sparse.", indicators.one_hot),
-        Method("ohe-dense", "One indicator column per level, held dense.", indicators.one_hot, dense=True),
-        Method("dbe", "Levels in a random order, written in binary.", bits.dense_binary),
+        Method("ohe", "One indicator column per level, held sparse.", unsupervised.one_hot),
+        Method("ohe-dense", "One indicator column per level, held dense.", unsupervised.one_hot, dense=True),
+        Method("dbe", "Levels in a random order, written in binary.", unsupervised.dense_binary),
         Method(
             "dbe-sorted",
             "Levels in order of their effect on the target, written in binary.",
@@ -25,15 +25,15 @@ METHODS = {
             needs_target=True,
             looks_across=True,
         ),
-        Method("binary", "Sorted levels 1..n in binary; all zeros means unseen.", bits.binary),
-        Method("numeric", "The level's place in sorted order.", numbers.numeric),
-        Method("native", "The model's own categorical splits.", numbers.native),
-        Method("rule", "numeric under 1,000 levels, else binary.", bits.rule),
+        Method("binary", "Sorted levels 1..n in binary; all zeros means unseen.", unsupervised.binary),
+        Method("numeric", "The level's place in sorted order.", unsupervised.numeric),
+        Method("native", "The model's own categorical splits.", unsupervised.native),
+        Method("rule", "numeric under 1,000 levels, else binary.", unsupervised.rule),
         Method("target", "Shrunk, cross-fitted mean of the target.", target.target_mean, needs_target=True),
         Method("cluster", "Levels grouped by their target means, then one-hot.", target.cluster, needs_target=True),
-        Method("count", "The level's share of training rows.", numbers.count),
-        Method("hash", "A fixed number of hashed indicator columns.", indicators.hashed),
-        Method("drop", "Nothing: shows whether the categories matter at all.", numbers.drop),
+        Method("count", "The level's share of training rows.", unsupervised.count),
+        Method("hash", "A fixed number of hashed indicator columns.", unsupervised.hashed),
+        Method("drop", "Nothing: shows whether the categories matter at all.", unsupervised.drop),
         Method("words", "Indicators for the words that levels share.", words.shared_words),
     )
 }
@@ -49,6 +49,18 @@ class Step:
     method: Method
     params: dict[str, Any]
     min_count: int | None = None
+
+
+def resolve_methods(names: Sequence[str], configured: Mapping[str, Mapping[str, Any]] | None = None) -> list[str]:
+    """The checked labels that a user's list stands for."""
+    written = (name.strip() if ":" in name or "(" in name else name.strip().lower() for name in names)
+    labels = list(dict.fromkeys(label for name in written for label in (ALL_METHODS if name == "all" else [name])))
+    if not labels:
+        raise CatbenchError("The list of methods is empty. Name one, or pass --methods all.")
+    for label in labels:
+        if label != AUTO:
+            resolve_method(label, configured)
+    return labels
 
 
 def resolve_method(text: str, configured: Mapping[str, Mapping[str, Any]] | None = None) -> list[Step]:

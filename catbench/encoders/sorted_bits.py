@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from catbench.encoders.base import Category, Code
-from catbench.encoders.bits import bit_code, bits, dense_width
 from catbench.encoders.effects import Effects, level_effects
+from catbench.encoders.unsupervised import bit_code, bits, dense_width
 
 # A level keeps one code for all its rows if its own row's target hardly moves it, or if it is among the commonest.
 # Each such level costs one degree of freedom, so the second kind are rationed by the number of rows.

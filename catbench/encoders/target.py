@@ -3,7 +3,7 @@
 import numpy as np
 
 from catbench.encoders.base import FOLDS, Category, Code
-from catbench.encoders.indicators import indicator_code
+from catbench.encoders.unsupervised import indicator_code
 
 # A column with many levels is treated as noise unless its level means differ by this many standard errors.
 _MANY_LEVELS = 30

@@ -13,7 +13,7 @@ _LONGEST_PREFIX = 3
 _FEWEST_ROWS = 5
 
 
-class Vocabulary(Struct, frozen=True, tag="vocabulary"):
+class SharedWords(Struct, frozen=True, tag="vocabulary"):
     words: list[str]
 
     def rows(self, levels: list[str]) -> np.ndarray:
@@ -34,7 +34,7 @@ def shared_words(category: Category, most: int = 100) -> Code:
         tuple(levels): word for word, levels in sorted(holders.items()) if 1 < len(levels) < len(category.levels)
     }
     rows = Counter({word: int(category.counts[list(levels)].sum()) for levels, word in distinct.items()})
-    vocabulary = Vocabulary([word for word, count in rows.most_common(most) if count >= _FEWEST_ROWS])
+    vocabulary = SharedWords([word for word, count in rows.most_common(most) if count >= _FEWEST_ROWS])
     return Code("flag", vocabulary.words, vocabulary.rows([*category.levels, ""]), reader=vocabulary)
 
 

@@ -1,1 +1,1 @@
-"""Library estimators: one family a file, listed in `registry`."""
+"""From a Matrix to predictions. Families are listed in `registry`."""

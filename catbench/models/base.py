@@ -62,7 +62,7 @@ class Path:
 
 
 @dataclass(frozen=True)
-class Model:
+class Family:
     name: str
     modules: tuple[str, ...]  # Imported before the clock starts.
     library: Callable[[Shape], Recipe]

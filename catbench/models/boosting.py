@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between, feature_share
+from catbench.models.base import Family, Knobs, Range, Recipe, Shape, between, feature_share
 from catbench.models.paths import ROUNDS
 
 _ANY_NUMBER = 2**24  # Codes are held as float32, which counts exactly this far.
@@ -151,7 +151,7 @@ def _lightgbm_knobs(shape: Shape) -> Knobs:
 
 
 _RATE = {"learning_rate": Range(0.025, 0.2)}
-GBR = Model(
+GBR = Family(
     "gbr",
     ("sklearn.ensemble",),
     _classic,
@@ -162,7 +162,7 @@ GBR = Model(
     native_levels=255,
     library_is_native=False,
 )
-XGBOOST = Model(
+XGBOOST = Family(
     "xgboost",
     ("xgboost",),
     _xgboost,
@@ -178,7 +178,7 @@ XGBOOST = Model(
     path=ROUNDS,
     native_levels=_ANY_NUMBER,
 )
-LIGHTGBM = Model(
+LIGHTGBM = Family(
     "lightgbm",
     ("lightgbm",),
     _lightgbm,

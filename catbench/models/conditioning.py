@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import Struct
 
-from catbench.matrix import Matrix
+from catbench.encoders.matrix import Matrix
 
 _SAMPLE_ROWS = 20_000
 _SKEWED = 0.5

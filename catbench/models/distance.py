@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from catbench.errors import KnownLimitError
-from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between
+from catbench.base.errors import KnownLimitError
+from catbench.models.base import Family, Knobs, Range, Recipe, Shape, between
 from catbench.models.linear import ridge_estimator
 
 _MOST_NEIGHBOUR_ROWS = 30_000
@@ -96,8 +96,8 @@ def _svr(shape: Shape, knobs: Knobs) -> Recipe:
     return Recipe(machine, sparse, conditioned=True, fewest_per_class=3, fit=fit)
 
 
-KNN = Model("knn", ("sklearn.neighbors",), _knn_library, _knn_knobs, _knn, {"n_neighbors": Range(1, 100)})
-SVR = Model(
+KNN = Family("knn", ("sklearn.neighbors",), _knn_library, _knn_knobs, _knn, {"n_neighbors": Range(1, 100)})
+SVR = Family(
     "svr",
     ("sklearn.svm", "sklearn.calibration", "catbench.models.kernels"),
     _svr_library,

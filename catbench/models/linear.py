@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between
+from catbench.models.base import Family, Knobs, Range, Recipe, Shape, between
 from catbench.models.paths import ENET_PENALTIES, RIDGE_PENALTIES
 
 
@@ -71,8 +71,8 @@ def _enet(shape: Shape, knobs: Knobs) -> Recipe:
 
 
 _MODULES = ("sklearn.linear_model",)
-RIDGE = Model("ridge", _MODULES, _ridge_library, _ridge_knobs, _ridge, {"alpha": Range(0.03, 1000.0)}, RIDGE_PENALTIES)
-ENET = Model(
+RIDGE = Family("ridge", _MODULES, _ridge_library, _ridge_knobs, _ridge, {"alpha": Range(0.03, 1000.0)}, RIDGE_PENALTIES)
+ENET = Family(
     "enet",
     _MODULES,
     _enet_library,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between
+from catbench.models.base import Family, Knobs, Range, Recipe, Shape, between
 
 
 def _network(shape: Shape, **params: Any) -> Any:
@@ -53,4 +53,4 @@ _SPACE = {
     "learning_rate_init": Range(5e-4, 0.02),
     "max_iter": Range(3, 150),
 }
-MLP = Model("mlp", ("sklearn.neural_network",), _library, _knobs, _build, _SPACE)
+MLP = Family("mlp", ("sklearn.neural_network",), _library, _knobs, _build, _SPACE)

@@ -1,13 +1,14 @@
 """Every model, by name."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from catbench.errors import CatbenchError, unknown_name
-from catbench.imports import check_parameters, estimator_class, seeded
+from catbench.base.errors import CatbenchError, unknown_name
+from catbench.base.imports import check_parameters, estimator_class, seeded
+from catbench.base.specs import Spec, parse_spec
 from catbench.models import boosting, distance, linear, network, trees
-from catbench.models.base import Knobs, Model, Recipe, Shape
-from catbench.specs import Spec
+from catbench.models.base import Family, Knobs, Recipe, Shape
 
 Preset = Literal["default", "library"]
 
@@ -39,7 +40,7 @@ class Candidate:
     params: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def model(self) -> Model:
+    def model(self) -> Family:
         return MODELS.get(self.name) or _imported(self.name)
 
     @property
@@ -69,6 +70,18 @@ def main_estimator(estimator: Any) -> Any:
     return estimator.estimator if type(estimator).__name__ == "CalibratedClassifierCV" else estimator
 
 
+def resolve_models(
+    names: Sequence[str], params: str, classes: int, configured: Mapping[str, Mapping[str, Any]] | None = None
+) -> list[Candidate]:
+    """The checked models that a user's list stands for. `params` is the option of that name."""
+    specs = [parse_spec(text, configured) for name in names for text in GROUPS.get(name.lower(), [name])]
+    if not specs:
+        raise CatbenchError("The list of models is empty. Name one, or pass --models all.")
+    preset: Preset = "library" if params == "library" else "default"
+    shape = Shape(rows=1000, width=1, filled=1, sparse=False, classes=classes, native=(), seed=0)
+    return list({spec.label: resolve_model(spec, preset, shape) for spec in specs}.values())
+
+
 def resolve_model(spec: Spec, preset: Preset, shape: Shape) -> Candidate:
     """Check a model's name and its parameters' names, without fitting."""
     candidate = Candidate(spec.label, spec.name, preset, spec.params)
@@ -90,11 +103,11 @@ def resolve_model(spec: Spec, preset: Preset, shape: Shape) -> Candidate:
     return candidate
 
 
-def _imported(path: str) -> Model:
+def _imported(path: str) -> Family:
     def build(shape: Shape, params: Knobs) -> Recipe:
         quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1} if path.startswith("catboost") else {}
         estimator = seeded(estimator_class(path, "predict"), quiet | params, shape.seed)
         tags = estimator.__sklearn_tags__() if hasattr(estimator, "__sklearn_tags__") else None
         return Recipe(estimator, sparse=shape.mostly_zeros and tags is not None and tags.input_tags.sparse)
 
-    return Model(path, (path.partition(":")[0],), lambda shape: build(shape, {}), lambda shape: {}, build)
+    return Family(path, (path.partition(":")[0],), lambda shape: build(shape, {}), lambda shape: {}, build)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from catbench.models.base import Knobs, Model, Range, Recipe, Shape, between, feature_share
+from catbench.models.base import Family, Knobs, Range, Recipe, Shape, between, feature_share
 
 _MOST_ROWS_PER_TREE = 30_000
 
@@ -41,7 +41,7 @@ def _forest_knobs(shape: Shape) -> Knobs:
     }
 
 
-TREE = Model(
+TREE = Family(
     "tree",
     ("sklearn.tree",),
     lambda shape: Recipe(_tree(shape), shape.mostly_zeros),
@@ -49,7 +49,7 @@ TREE = Model(
     lambda shape, knobs: Recipe(_tree(shape, **knobs), shape.mostly_zeros, smoothing=0.05),
     {"min_samples_leaf": Range(1, 200), "max_depth": Range(2, 60)},
 )
-FOREST = Model(
+FOREST = Family(
     "rf",
     ("sklearn.ensemble",),
     lambda shape: Recipe(_forest(shape), shape.mostly_zeros),

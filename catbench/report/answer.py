@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from catbench.metrics import METRICS
+from catbench.base.metrics import METRICS
+from catbench.base.results import Cell, Result
+from catbench.base.text import counted, listed
 from catbench.report.document import Sentence
-from catbench.report.numbers import Precision
-from catbench.results import Cell, Result
-from catbench.text import counted, listed
+from catbench.report.precision import Precision
 
 
 def answer(result: Result) -> list[Sentence]:

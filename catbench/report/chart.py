@@ -15,7 +15,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from catbench.text import printable
+from catbench.base.text import printable
 
 ImageFormat = Literal["png", "svg"]
 Look = dict[str, Any]  # Keywords for one of matplotlib's artists.

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from matplotlib.axes import Axes
 
+from catbench.base.results import Cell, Result
+from catbench.base.text import byte_size, duration
 from catbench.report.chart import FAINT, Chart, add_legend, label, look, plain_number, plain_ticks
 from catbench.report.score_charts import needs_log, ranked_cells, score_label
-from catbench.results import Cell, Result
-from catbench.text import byte_size, duration
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ class Entry:
 
 
 @dataclass
-class Grid:
+class TextTable:
     """A table. If it is too wide for a terminal, it continues below with its first column repeated."""
 
     title: str
@@ -30,7 +30,7 @@ class Sentence:
     emphasis: Emphasis = "plain"
 
 
-Block = Grid | Sentence
+Block = TextTable | Sentence
 
 
 def entry(value: str | Entry) -> Entry:

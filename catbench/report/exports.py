@@ -5,8 +5,8 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
-from catbench.report.document import Block, Entry, Grid, entry
-from catbench.text import printable, spreadsheet_safe
+from catbench.base.text import printable, spreadsheet_safe
+from catbench.report.document import Block, Entry, TextTable, entry
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|~#$&@]")
 
@@ -14,7 +14,7 @@ _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|~#$&@]")
 def markdown(blocks: Iterable[Block]) -> str:
     parts = []
     for block in blocks:
-        if not isinstance(block, Grid):
+        if not isinstance(block, TextTable):
             parts.append(_escaped(Entry(block.text, block.emphasis)))
             continue
         first = len(block.header) if block.numeric_from is None else block.numeric_from

@@ -1,11 +1,11 @@
 """Gates and shifts as tables and sentences."""
 
-from catbench.analysis.gates import LARGEST_UNPROVEN
-from catbench.metrics import METRICS
-from catbench.report.document import Block, Entry, Grid, Sentence
-from catbench.report.numbers import Precision
-from catbench.results import Check, Result
-from catbench.text import counted, listed
+from catbench.base.metrics import METRICS
+from catbench.base.results import Check, Result
+from catbench.base.text import counted, listed
+from catbench.report.document import Block, Entry, Sentence, TextTable
+from catbench.report.precision import Precision
+from catbench.stats.gates import LARGEST_UNPROVEN
 
 
 def evaluation_blocks(result: Result) -> list[Block]:
@@ -18,7 +18,7 @@ def evaluation_blocks(result: Result) -> list[Block]:
         blocks.append(Sentence(f"{score} A constant prediction scores {show.score(result.constant)}.", "best"))
     if result.shifts:
         rows: list[list[str | Entry]] = [[shift.what, shift.message] for shift in result.shifts]
-        blocks.append(Grid("Shifted since training", ["what", "how"], rows, numeric_from=None))
+        blocks.append(TextTable("Shifted since training", ["what", "how"], rows, numeric_from=None))
     else:
         blocks.append(Sentence("No shift since training in kinds, gaps, levels, duplicates or the target."))
     return blocks + gate_blocks(result)
@@ -33,7 +33,7 @@ def gate_blocks(result: Result) -> list[Block]:
     header = ["check", "baseline", "now", "loss", "95% interval", "result"]
     against = "the model's held-out score" if own else result.settings.get("baseline")
     compared = [check for check in result.checks if check.change is not None]
-    table = Grid(f"Gate: against {against}" if compared else "Gate", header, rows, [], _rule(result, compared))
+    table = TextTable(f"Gate: against {against}" if compared else "Gate", header, rows, [], _rule(result, compared))
     if failed:
         return [table, Sentence(f"Gate failed: {listed((f'{c.name} ({c.reason})' for c in failed), 5)}.", "bad")]
     if not result.passed:

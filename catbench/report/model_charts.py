@@ -2,10 +2,10 @@
 
 from matplotlib.axes import Axes
 
-from catbench.metrics import METRICS
+from catbench.base.metrics import METRICS
+from catbench.base.results import Result
 from catbench.report.chart import BLUE, FAINT, INK, MUTED, Chart, Look, add_legend, look, name_rows, rows_height
 from catbench.report.score_charts import needs_log, ranked_cells, score_label
-from catbench.results import Result
 
 _MOST_BARS = 20
 

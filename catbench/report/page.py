@@ -8,9 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from catbench import __version__
+from catbench.base.text import printable
 from catbench.report.chart import Chart
-from catbench.report.document import Grid, Sentence, entry
-from catbench.text import printable
+from catbench.report.document import Sentence, TextTable, entry
 
 _WIDEST_HALF = 62  # Characters. A wider table gets a row of the page to itself.
 
@@ -23,7 +23,7 @@ class Listing:
     text: str
 
 
-Item = Chart | Grid | Sentence | Listing
+Item = Chart | TextTable | Sentence | Listing
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Section:
 
 
 @dataclass
-class Part:
+class Chapter:
     """What a page says about one result, or about several together."""
 
     command: str
@@ -52,7 +52,7 @@ def sections(items: dict[str, list]) -> list[Section]:
     return [Section(title, kept) for title, own in items.items() if (kept := [item for item in own if item])]
 
 
-def render_page(parts: list[Part]) -> str:
+def render_page(chapters: list[Chapter]) -> str:
     salts = count()
     environment = Environment(
         loader=PackageLoader("catbench.report"),
@@ -68,7 +68,7 @@ def render_page(parts: list[Part]) -> str:
         "svg": lambda chart: _inline_svg(chart, str(next(salts))),
         "is_wide": _is_wide,
     }
-    return environment.get_template("page.html").render(parts=parts, version=__version__).strip()
+    return environment.get_template("page.html").render(chapters=chapters, version=__version__).strip()
 
 
 def _inline_svg(chart: Chart, salt: str) -> Markup:
@@ -78,7 +78,7 @@ def _inline_svg(chart: Chart, salt: str) -> Markup:
     return Markup(re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :]))
 
 
-def _is_wide(grid: Grid) -> bool:
+def _is_wide(grid: TextTable) -> bool:
     columns = zip(grid.header, *grid.rows, *grid.footer, strict=False)
     width = sum(max(len(entry(value).text) for value in column) + 2 for column in columns)
     return width > _WIDEST_HALF and len(grid.header) > 2

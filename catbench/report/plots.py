@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from catbench.errors import CatbenchError
-from catbench.files import PathText, check_outputs
+from catbench.base.errors import CatbenchError
+from catbench.base.files import PathText, check_outputs
 from catbench.report.chart import Chart, ImageFormat
-from catbench.report.page import Part
+from catbench.report.page import Chapter
 
 _LONGEST_NAME = 80
 
@@ -21,12 +21,12 @@ def prepare_folder(folder: PathText) -> None:
     check_outputs([Path(folder, "plot")])
 
 
-def plot_files(parts: list[Part], folder: PathText, format: ImageFormat) -> dict[Path, Chart]:
+def plot_files(chapters: list[Chapter], folder: PathText, format: ImageFormat) -> dict[Path, Chart]:
     """Where each chart goes. With several results, a name starts with its result's place on the page."""
     files: dict[Path, Chart] = {}
-    for number, part in enumerate(parts, start=1):
-        for chart in part.charts:
-            name = chart.name if len(parts) == 1 else f"{number}-{part.title[:40]}-{chart.name}"
+    for number, chapter in enumerate(chapters, start=1):
+        for chart in chapter.charts:
+            name = chart.name if len(chapters) == 1 else f"{number}-{chapter.title[:40]}-{chart.name}"
             stem = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:_LONGEST_NAME]
             if Path(folder, f"{stem}.{format}") in files:
                 stem += f"-{len(files)}"

@@ -3,13 +3,13 @@
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from catbench.analysis.ranks import Ranking, rank_results
-from catbench.analysis.statistics import ALPHA
+from catbench.base.results import Result
+from catbench.base.text import counted, listed
 from catbench.report.chart import BLUE, FAINT, INK, ORANGE, Chart, label
-from catbench.report.document import Entry, Grid, Sentence
-from catbench.report.page import Part, Section
-from catbench.results import Result
-from catbench.text import counted, listed
+from catbench.report.document import Entry, Sentence, TextTable
+from catbench.report.page import Chapter, Section
+from catbench.stats.estimates import ALPHA
+from catbench.stats.ranks import Ranking, rank_results
 
 _ROUGH_BELOW = 6  # Data sets. With fewer, the χ² distribution is a poor fit to Friedman's statistic.
 _METHOD = (
@@ -18,36 +18,40 @@ _METHOD = (
 )
 
 
-def ranking_part(given: list[Result]) -> Part | None:
+def ranking_chapter(given: list[Result]) -> Chapter | None:
     """None unless the results cover at least two data sets."""
     distinct: dict[tuple[str, str], Result] = {}
     for result in given:
         distinct.setdefault((result.dataset.sha256 or result.dataset.name, result.dataset.target), result)
     if len(results := list(distinct.values())) < 2:
         return None
-    part = Part("report", f"Across {len(results)} data sets", listed(_names(results)))
+    chapter = Chapter("report", f"Across {len(results)} data sets", listed(_names(results)))
     for noun, ranking in (("encoding", rank_results(results, "method")), ("model", rank_results(results, "model"))):
         if ranking:
-            part.answer += _answer(ranking, noun)
-            part.sections.append(
+            chapter.answer += _answer(ranking, noun)
+            chapter.sections.append(
                 Section(f"Ranks of {noun}s", [_diagram(ranking, noun), _table(ranking, noun, results)])
             )
-    if not part.sections:
-        part.answer.append(Sentence("These results share fewer than two pipelines, so nothing can be ranked.", "bad"))
-        return part
-    part.answer.append(Sentence(_METHOD, "faint"))
+    if not chapter.sections:
+        chapter.answer.append(
+            Sentence("These results share fewer than two pipelines, so nothing can be ranked.", "bad")
+        )
+        return chapter
+    chapter.answer.append(Sentence(_METHOD, "faint"))
     if len(results) < _ROUGH_BELOW:
-        part.answer.append(Sentence(f"With only {len(results)} data sets, the p-values are rough.", "faint"))
+        chapter.answer.append(Sentence(f"With only {len(results)} data sets, the p-values are rough.", "faint"))
     if repeats := len(given) - len(results):
         text = f"Each data set counts once, by its first result: the ranks leave out {counted(repeats, 'later one')}."
-        part.answer.append(Sentence(text, "faint"))
-    return part
+        chapter.answer.append(Sentence(text, "faint"))
+    return chapter
 
 
 def _names(results: list[Result]) -> list[str]:
     """Many data sets are called train.csv, and then their targets tell them apart."""
     files = [result.dataset.name for result in results]
-    return [r.dataset.name + f" ({r.dataset.target})" * (files.count(r.dataset.name) > 1) for r in results]
+    return [
+        f"{r.dataset.name} ({r.dataset.target})" if files.count(r.dataset.name) > 1 else r.dataset.name for r in results
+    ]
 
 
 def _answer(ranking: Ranking, noun: str) -> list[Sentence]:
@@ -65,13 +69,13 @@ def _answer(ranking: Ranking, noun: str) -> list[Sentence]:
     return [Sentence(best, "best"), Sentence(f"{test} {reading}")]
 
 
-def _table(ranking: Ranking, noun: str, results: list[Result]) -> Grid:
+def _table(ranking: Ranking, noun: str, results: list[Result]) -> TextTable:
     rows: list[list[str | Entry]] = [
         [name, *(Entry(f"{rank:g}", "best" if rank == ranks.min() else "plain") for rank in ranks)]
         for name, ranks in zip(_names(results), ranking.ranks, strict=True)
     ]
     means: list[str | Entry] = ["mean rank", *(f"{mean:.2f}" for mean in ranking.means)]
-    return Grid(f"Each {noun}'s rank on each data set", ["data set", *ranking.names], rows, [means])
+    return TextTable(f"Each {noun}'s rank on each data set", ["data set", *ranking.names], rows, [means])
 
 
 def _diagram(ranking: Ranking, noun: str) -> Chart:

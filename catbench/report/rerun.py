@@ -8,12 +8,11 @@ from typing import Any
 import msgspec
 import tomli_w
 
-from catbench.report.document import Entry, Grid
+from catbench.base.results import Result
+from catbench.base.settings import Settings
+from catbench.base.study import Design, StudyResult
+from catbench.report.document import Entry, TextTable
 from catbench.report.page import Item, Listing
-from catbench.results import Result
-from catbench.settings import Settings
-from catbench.studies.design import Design
-from catbench.studies.outcome import StudyResult
 
 _CONFIG = "rerun.toml"
 # Written as flags. Any other setting goes in a config, which every command takes.
@@ -48,7 +47,9 @@ def rerun_command(result: Result) -> tuple[str, str]:
     if changed.get("log_target") == (result.metric == "rmsle"):
         del changed["log_target"]
     flags = {name: changed.pop(name) for name in _FLAGS[result.command] if name in changed}
-    words = ["catbench", result.command, *["MODEL.catbench"] * (result.command == "evaluate")]
+    words = ["catbench", result.command]
+    if result.command == "evaluate":
+        words.append("MODEL.catbench")
     if result.dataset.synthetic:
         return shlex.join(words + _flag_words({k: v for k, v in flags.items() if k != "target"})), ""
     # The task is recorded even when it was detected, and alone it is not worth a config.
@@ -56,7 +57,7 @@ def rerun_command(result: Result) -> tuple[str, str]:
         flags["task"] = changed.pop("task")
     data = result.settings.get("data")
     words += [data if isinstance(data, str) and data != "-" else result.dataset.name, *_flag_words(flags)]
-    words += ["--config", _CONFIG] * bool(changed)
+    words += ["--config", _CONFIG] if changed else []
     words += ["-o", _OUTPUTS[result.command]] if result.command in _OUTPUTS else []
     return shlex.join(words), tomli_w.dumps(_without_nulls(changed))
 
@@ -91,15 +92,17 @@ def _without_nulls(value: Any) -> Any:
     return [_without_nulls(item) for item in value if item is not None] if isinstance(value, list) else value
 
 
-def _versions(versions: Mapping[str, str]) -> Grid:
-    return Grid("Versions", ["software", "version"], [[name, text] for name, text in versions.items()], [], "", None)
+def _versions(versions: Mapping[str, str]) -> TextTable:
+    return TextTable(
+        "Versions", ["software", "version"], [[name, text] for name, text in versions.items()], [], "", None
+    )
 
 
-def _facts(title: str, facts: Mapping[str, Any]) -> Grid:
+def _facts(title: str, facts: Mapping[str, Any]) -> TextTable:
     rows: list[list[str | Entry]] = [
         [name.replace("_", "-"), _written(value)] for name, value in facts.items() if value not in (None, [], "")
     ]
-    return Grid(title, ["name", "value"], rows, numeric_from=None)
+    return TextTable(title, ["name", "value"], rows, numeric_from=None)
 
 
 def _written(value: Any) -> str:

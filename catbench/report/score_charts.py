@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 
-from catbench.metrics import METRICS
+from catbench.base.metrics import METRICS
+from catbench.base.results import Cell, Interval, Result
 from catbench.report.chart import (
     BLUE,
     FAINT,
@@ -24,9 +25,8 @@ from catbench.report.chart import (
     name_rows,
     rows_height,
 )
-from catbench.report.numbers import Precision
+from catbench.report.precision import Precision
 from catbench.report.tables import heading, mark_of, marks_legend, score_entry
-from catbench.results import Cell, Interval, Result
 
 _MOST_ROWS = 60
 _MOST_DOTS = 50

@@ -4,6 +4,7 @@ from itertools import product
 
 from matplotlib.axes import Axes
 
+from catbench.base.study import StudyResult
 from catbench.report.chart import (
     Chart,
     Look,
@@ -17,7 +18,6 @@ from catbench.report.chart import (
 )
 from catbench.report.cost_charts import Cost, short_duration, short_size
 from catbench.report.study_tables import for_model, percent
-from catbench.studies.outcome import StudyResult
 
 _COSTS = (
     Cost("training time", "fit_seconds", "time to fit", short_duration),

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from itertools import product
 
-from catbench.report.document import Block, Entry, Grid, Sentence
-from catbench.studies.design import TREE
-from catbench.studies.outcome import StudyResult
-from catbench.text import byte_size, counted, duration, listed
+from catbench.base.study import TREE, StudyResult
+from catbench.base.text import byte_size, counted, duration, listed
+from catbench.report.document import Block, Entry, Sentence, TextTable
 
 _COSTS: dict[str, tuple[str, Callable[[float], str]]] = {
     "columns": ("columns", lambda value: f"{value:,.0f}"),
@@ -25,8 +24,10 @@ def study_blocks(result: StudyResult) -> list[Block]:
 def study_heading(result: StudyResult) -> str:
     design = result.settings
     facts = [counted(design.runs, "run"), f"{counted(design.rows_per_level, 'row')} per level"]
-    facts += [f"depth {design.depth}"] * (TREE in result.models)
-    facts += [f"{percent(design.noise)} of labels flipped"] * bool(design.noise)
+    if TREE in result.models:
+        facts.append(f"depth {design.depth}")
+    if design.noise:
+        facts.append(f"{percent(design.noise)} of labels flipped")
     return f"Accuracy on {'fresh' if design.held_out else 'the training'} rows; {', '.join(facts)}"
 
 
@@ -39,7 +40,7 @@ def for_model(result: StudyResult, model: str) -> str:
     return "" if result.models == [TREE] else f" ({model})"
 
 
-def accuracy_tables(result: StudyResult) -> list[Grid]:
+def accuracy_tables(result: StudyResult) -> list[TextTable]:
     grids = []
     for model, positive in product(result.models, result.shares):
         rows = [
@@ -48,11 +49,11 @@ def accuracy_tables(result: StudyResult) -> list[Grid]:
         ]
         mean = ["mean", *_accuracies(result, model=model, positive=positive)]
         title = f"Mean accuracy with {percent(positive)} of levels positive{for_model(result, model)}"
-        grids.append(Grid(title, ["levels", *result.methods], rows, [mean], f"{study_heading(result)}."))
+        grids.append(TextTable(title, ["levels", *result.methods], rows, [mean], f"{study_heading(result)}."))
     return grids
 
 
-def cost_tables(result: StudyResult) -> list[Grid]:
+def cost_tables(result: StudyResult) -> list[TextTable]:
     grids, levels = [], result.levels[-1]
     for model in result.models:
         rows: list[list[str | Entry]] = []
@@ -61,11 +62,11 @@ def cost_tables(result: StudyResult) -> list[Grid]:
             if any(mean is not None for mean in means):
                 rows.append([name, *("" if mean is None else write(mean) for mean in means)])
         title = f"Mean cost at {levels:,} levels{for_model(result, model)}"
-        grids.append(Grid(title, ["", *result.methods], rows, caption="Memory is the encoded training matrix."))
+        grids.append(TextTable(title, ["", *result.methods], rows, caption="Memory is the encoded training matrix."))
     return [grid for grid in grids if grid.rows]
 
 
-def crossover_tables(result: StudyResult) -> list[Grid]:
+def crossover_tables(result: StudyResult) -> list[TextTable]:
     grids, shares = [], result.shares
     for model in result.models:
         points: dict[tuple[str, str], dict[float, str]] = {}
@@ -78,7 +79,7 @@ def crossover_tables(result: StudyResult) -> list[Grid]:
         rows: list[list[str | Entry]] = [[key[0], listed(others, 3), *key[1:]] for key, others in ahead.items()]
         header = ["encoding", "falls behind", *(f"{percent(share)} positive" for share in shares)]
         caption = "From this many levels on, it is less accurate at every count that was run (paired t-test, 5%)."
-        grids.append(Grid(f"Crossover points{for_model(result, model)}", header, rows, [], caption, 2))
+        grids.append(TextTable(f"Crossover points{for_model(result, model)}", header, rows, [], caption, 2))
     return [grid for grid in grids if grid.rows]
 
 

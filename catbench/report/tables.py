@@ -2,13 +2,13 @@
 
 from statistics import fmean
 
-from catbench.metrics import METRICS
+from catbench.base.metrics import METRICS
+from catbench.base.results import Blend, Cell, Result
+from catbench.base.text import byte_size, counted, duration
 from catbench.report.answer import answer, caveats
-from catbench.report.document import Block, Emphasis, Entry, Grid
+from catbench.report.document import Block, Emphasis, Entry, TextTable
 from catbench.report.gates import evaluation_blocks, gate_blocks
-from catbench.report.numbers import Precision
-from catbench.results import Blend, Cell, Result
-from catbench.text import byte_size, counted, duration
+from catbench.report.precision import Precision
 
 _MOST_ROWS = 20
 _EMPHASES: dict[str, Emphasis] = {"*": "best", "~": "tied", " ": "plain", "!": "faint", "<": "faint"}
@@ -21,7 +21,7 @@ def result_blocks(result: Result) -> list[Block]:
     return [first, *answer(result), *detail_tables(result), *caveats(result), *gate_blocks(result)]
 
 
-def detail_tables(result: Result) -> list[Grid]:
+def detail_tables(result: Result) -> list[TextTable]:
     grids = [_members(result), _differences(result), _choices(result), _importance(result)]
     return [grid for grid in grids if grid.rows]
 
@@ -38,7 +38,7 @@ def heading(result: Result) -> str:
     return f"{data.name}: {data.target} ({task}), {counted(data.rows, 'row')}, {kind}"
 
 
-def score_table(result: Result) -> Grid:
+def score_table(result: Result) -> TextTable:
     show, methods = Precision.of(result), result.methods
     rows: list[list[str | Entry]] = [
         [model, *(score_entry(result.cell(method, model), show) for method in methods)] for model in result.models
@@ -62,7 +62,7 @@ def score_table(result: Result) -> Grid:
     caption = _legend(result) + (
         " ( ) fewer models." if len(rows) > 1 and any("(" in text for text in averages) else ""
     )
-    return Grid(
+    return TextTable(
         heading(result),
         ["model", *(f"{m} " for m in methods)],
         rows,
@@ -71,7 +71,7 @@ def score_table(result: Result) -> Grid:
     )
 
 
-def tuning_table(result: Result) -> Grid:
+def tuning_table(result: Result) -> TextTable:
     show, metric = Precision.of(result), METRICS[result.metric]
     rows: list[list[str | Entry]] = []
     for cell in sorted(result.cells, key=lambda cell: result.models.index(cell.model)):
@@ -91,10 +91,10 @@ def tuning_table(result: Result) -> Grid:
         elif cell.status == "failed":
             rows.append([cell.model, cell.method, "", score_entry(cell, show), "", ""])
     caption = f"{_legend(result)} Scored on rows that the search never saw."
-    return Grid(heading(result), ["model", "method", "default", "tuned ", "loss", "trials"], rows, [], caption, 2)
+    return TextTable(heading(result), ["model", "method", "default", "tuned ", "loss", "trials"], rows, [], caption, 2)
 
 
-def blend_table(result: Result) -> Grid:
+def blend_table(result: Result) -> TextTable:
     show, metric = Precision.of(result), METRICS[result.metric]
     strategies = list(dict.fromkeys(blend.strategy for blend in result.blends))
     by_method: dict[str | None, list[Blend]] = {}
@@ -110,7 +110,7 @@ def blend_table(result: Result) -> Grid:
 
     caption = f"Mean {metric.title} ± standard deviation, on rows that did not set the weights. * chosen."
     header = ["encoding", "pipelines", *(f"{strategy} " for strategy in strategies)]
-    return Grid(heading(result), header, [row(method) for method in by_method if method], [row(None)], caption)
+    return TextTable(heading(result), header, [row(method) for method in by_method if method], [row(None)], caption)
 
 
 def score_entry(cell: Cell | None, show: Precision, spread: bool = True) -> Entry:
@@ -140,11 +140,12 @@ def marks_legend(result: Result) -> str:
         ("< stopped early by the race.", any(cell.stopped_early for cell in cells)),
         ("! optimistic.", any(cell.optimistic for cell in cells)),
     ):
-        text += f" {mark}" * used
+        if used:
+            text += f" {mark}"
     return text
 
 
-def _differences(result: Result) -> Grid:
+def _differences(result: Result) -> TextTable:
     show, metric = Precision.of(result), METRICS[result.metric]
     rows: list[list[str | Entry]] = []
     for item in result.differences:
@@ -155,23 +156,23 @@ def _differences(result: Result) -> Grid:
         )
     reference = result.differences[0].reference if rows else ""
     title = f"Each encoding's {metric.loss_title} minus {reference}'s, paired by split"
-    return Grid(title, ["encoding", "models", "difference", "relative", "95% interval", "reading"], rows)
+    return TextTable(title, ["encoding", "models", "difference", "relative", "95% interval", "reading"], rows)
 
 
-def _members(result: Result) -> Grid:
+def _members(result: Result) -> TextTable:
     show = Precision.of(result)
     members = [member for blend in result.blends if blend.chosen for member in blend.members]
     rows: list[list[str | Entry]] = []
     for member in sorted(members, key=lambda member: -member.weight):
         cell = result.cell(member.method, member.model)
         rows.append([member.method, member.model, f"{member.weight:.3f}", show.score(cell.mean or 0) if cell else ""])
-    return Grid("Members", ["method", "model", "weight", "alone"], rows, numeric_from=2)
+    return TextTable("Members", ["method", "model", "weight", "alone"], rows, numeric_from=2)
 
 
-def _choices(result: Result) -> Grid:
+def _choices(result: Result) -> TextTable:
     cells = [cell for cell in result.cells if cell.choices]
     if not cells:
-        return Grid("", [], [])
+        return TextTable("", [], [])
     matters = [max((cell.choices[place].matters or 0) for cell in cells) for place in range(len(cells[0].choices))]
     order = sorted(range(len(matters)), key=lambda place: -matters[place])
     rows: list[list[str | Entry]] = []
@@ -179,7 +180,7 @@ def _choices(result: Result) -> Grid:
         first, methods = cells[0].choices[place], (cell.choices[place].method for cell in cells)
         rows.append([first.column, f"{first.levels:,}", f"{matters[place]:.1%}", *methods])
     caption = "matters: the loss saved by encoding this column well and not as numeric, for the model most affected."
-    return Grid(
+    return TextTable(
         "What auto chose",
         ["column", "levels", "matters", *(c.model for c in cells)],
         rows,
@@ -188,13 +189,13 @@ def _choices(result: Result) -> Grid:
     )
 
 
-def _importance(result: Result) -> Grid:
+def _importance(result: Result) -> TextTable:
     show = Precision.of(result)
     rows: list[list[str | Entry]] = [
         [item.column, show.change(item.increase), show.score(item.std)] for item in result.importance[:_MOST_ROWS]
     ]
     caption = "Rise in held-out loss when the column is shuffled." + _more(len(result.importance))
-    return Grid("Permutation importance", ["column", "increase", "spread"], rows, [], caption)
+    return TextTable("Permutation importance", ["column", "increase", "spread"], rows, [], caption)
 
 
 def _more(count: int) -> str:

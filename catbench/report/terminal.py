@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from catbench.report.document import Block, Entry, Grid, Sentence, entry
-from catbench.text import printable
+from catbench.base.text import printable
+from catbench.report.document import Block, Entry, Sentence, TextTable, entry
 
 _STYLES = {"plain": "", "best": "bold green", "tied": "green", "faint": "dim", "bad": "bold red"}
 _WIDEST_HEADING = 24
@@ -20,7 +20,7 @@ def print_blocks(blocks: Iterable[Block], console: Console | None = None) -> Non
     console = console or Console(highlight=False)
     with console.capture() as captured:
         for previous, block in pairwise([None, *blocks]):
-            if previous is not None and (isinstance(previous, Grid) or isinstance(block, Grid)):
+            if previous is not None and (isinstance(previous, TextTable) or isinstance(block, TextTable)):
                 console.print()
             if isinstance(block, Sentence):
                 _print_sentence(console, block.text, _STYLES[block.emphasis])
@@ -34,7 +34,7 @@ def _print_sentence(console: Console, text: str, style: str) -> None:
     console.print(first, *(Text("  ") + line for line in rest), sep="\n")
 
 
-def _print_grid(console: Console, grid: Grid) -> None:
+def _print_grid(console: Console, grid: TextTable) -> None:
     if grid.title:
         _print_sentence(console, grid.title, "bold")
     for part, columns in enumerate(_column_groups(grid, console.width)):
@@ -57,7 +57,7 @@ def _print_grid(console: Console, grid: Grid) -> None:
         _print_sentence(console, grid.caption, "dim")
 
 
-def _column_groups(grid: Grid, width: int) -> list[list[int]]:
+def _column_groups(grid: TextTable, width: int) -> list[list[int]]:
     if grid.numeric_from is None:
         return [list(range(len(grid.header)))]
     labels = list(range(grid.numeric_from))
@@ -69,11 +69,11 @@ def _column_groups(grid: Grid, width: int) -> list[list[int]]:
     return groups
 
 
-def _width(grid: Grid, columns: list[int]) -> int:
+def _width(grid: TextTable, columns: list[int]) -> int:
     return sum(_column_width(grid, column) + 1 for column in columns) - 1
 
 
-def _column_width(grid: Grid, column: int) -> int:
+def _column_width(grid: TextTable, column: int) -> int:
     heading = min(cell_len(printable(grid.header[column])), _WIDEST_HEADING)
     return max([heading, *(cell_len(printable(entry(row[column]).text)) for row in grid.rows + grid.footer)])
 

@@ -5,10 +5,10 @@ from textwrap import fill
 
 from matplotlib.axes import Axes
 
+from catbench.base.study import Drawing, Node
+from catbench.base.text import counted
 from catbench.report.chart import BLUE, FAINT, MUTED, Chart, Look, add_legend, label
 from catbench.report.study_tables import percent
-from catbench.studies.outcome import Drawing, Node
-from catbench.text import counted
 
 _LEAVES: dict[str, Look] = {
     "positive": {"marker": "o", "color": BLUE, "markersize": 9},

@@ -1,1 +1,1 @@
-"""Saved models and results, with format versions."""
+"""Saved models, results, parameters and configs."""

@@ -12,9 +12,9 @@ import msgspec
 import numpy as np
 
 from catbench import __version__
-from catbench.errors import CatbenchError
-from catbench.files import PathText, replacing
-from catbench.text import byte_size
+from catbench.base.errors import CatbenchError
+from catbench.base.files import PathText, replacing
+from catbench.base.text import byte_size
 
 FORMAT = 1
 MAX_UNPACKED_BYTES = 8_000_000_000

@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from msgspec import Struct, structs
 
+from catbench.base.errors import CatbenchError
+from catbench.base.files import PathText
+from catbench.base.text import listed
+from catbench.encoders.features import Features
 from catbench.encoders.imported import TextReader
-from catbench.errors import CatbenchError
-from catbench.features import Features
-from catbench.files import PathText
 from catbench.storage.archive import damaged
-from catbench.text import listed
 
 _PLAIN_TYPES = {"builtins.bytearray", "collections.OrderedDict", "numpy.dtype"}
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from catbench.errors import KnownLimitError
+from catbench.base.errors import KnownLimitError
+from catbench.models.pipeline import FittedEstimator, Pipeline, Predictor
 from catbench.models.registry import MODELS, Candidate
-from catbench.pipeline import Live, Pipeline, Predictor
 from catbench.storage.foreign import ForeignModel, storable
 from catbench.storage.predictors import (
     Booster,
@@ -28,30 +28,30 @@ _CHECKED_ROWS = 32
 
 def freeze(pipeline: Pipeline, candidate: Candidate) -> Pipeline:
     pipeline = Pipeline(storable(pipeline.features), pipeline.learner)
-    live = pipeline.learner.predictor
-    if not isinstance(live, Live):
+    fitted = pipeline.learner.predictor
+    if not isinstance(fitted, FittedEstimator):
         return pipeline
-    predictor = _as_arrays(live, candidate) if candidate.name in MODELS else _as_foreign(live, candidate)
+    predictor = _as_arrays(fitted, candidate) if candidate.name in MODELS else _as_foreign(fitted, candidate)
     return Pipeline(pipeline.features, structs.replace(pipeline.learner, predictor=predictor))
 
 
-def _as_arrays(live: Live, candidate: Candidate) -> Predictor:
-    family = type(live.estimator).__name__.removesuffix("Regressor").removesuffix("Classifier")
-    predictor = _FREEZERS[family](live)
+def _as_arrays(fitted: FittedEstimator, candidate: Candidate) -> Predictor:
+    family = type(fitted.estimator).__name__.removesuffix("Regressor").removesuffix("Classifier")
+    predictor = _FREEZERS[family](fitted)
     # Unusual parameters, or a new library version, could make the copy differ. Then it must not be saved.
     if isinstance(predictor, Neighbours):
-        faithful = live.estimator.effective_metric_ == "euclidean"
+        faithful = fitted.estimator.effective_metric_ == "euclidean"
     elif not (faithful := isinstance(predictor, Booster) and not candidate.params.get("objective")):
-        faithful = _agrees(predictor, live)
+        faithful = _agrees(predictor, fitted)
     if not faithful:
         raise KnownLimitError("it cannot be saved as arrays with these parameters; name its class by import path")
     return predictor
 
 
-def _as_foreign(live: Live, candidate: Candidate) -> Predictor:
+def _as_foreign(fitted: FittedEstimator, candidate: Candidate) -> Predictor:
     try:
-        predictor = ForeignModel.of(live.estimator, candidate.name, live.classifies)
-        if _agrees(predictor, live):
+        predictor = ForeignModel.of(fitted.estimator, candidate.name, fitted.classifies)
+        if _agrees(predictor, fitted):
             return predictor
         cause = "its stored copy predicts differently"
     except Exception as error:
@@ -59,28 +59,28 @@ def _as_foreign(live: Live, candidate: Candidate) -> Predictor:
     raise KnownLimitError(f"it cannot be saved without pickle ({cause})")
 
 
-def _agrees(predictor: Predictor, live: Live) -> bool:
-    sample = live.x[:: max(1, live.x.shape[0] // _CHECKED_ROWS)]
-    expected, copied = np.ravel(live.predict(sample)), np.ravel(predictor.predict(sample))
+def _agrees(predictor: Predictor, fitted: FittedEstimator) -> bool:
+    sample = fitted.x[:: max(1, fitted.x.shape[0] // _CHECKED_ROWS)]
+    expected, copied = np.ravel(fitted.predict(sample)), np.ravel(predictor.predict(sample))
     return np.allclose(copied, expected, rtol=1e-3, atol=0.01 * expected.std() + 1e-6)
 
 
-def _link(live: Live, outputs: int) -> Link:
-    return "identity" if not live.classifies else "logistic" if outputs == 1 else "softmax"
+def _link(fitted: FittedEstimator, outputs: int) -> Link:
+    return "identity" if not fitted.classifies else "logistic" if outputs == 1 else "softmax"
 
 
-def _linear(live: Live) -> Layers:
-    weights = np.atleast_2d(live.estimator.coef_).T
-    return Layers([weights], [np.atleast_1d(live.estimator.intercept_)], _link(live, weights.shape[1]))
+def _linear(fitted: FittedEstimator) -> Layers:
+    weights = np.atleast_2d(fitted.estimator.coef_).T
+    return Layers([weights], [np.atleast_1d(fitted.estimator.intercept_)], _link(fitted, weights.shape[1]))
 
 
-def _network(live: Live) -> Layers:
-    return Layers(live.estimator.coefs_, live.estimator.intercepts_, _link(live, live.estimator.n_outputs_))
+def _network(fitted: FittedEstimator) -> Layers:
+    return Layers(fitted.estimator.coefs_, fitted.estimator.intercepts_, _link(fitted, fitted.estimator.n_outputs_))
 
 
-def _neighbours(live: Live) -> Neighbours:
-    model = live.estimator
-    answers = np.eye(len(model.classes_), dtype=np.float32)[model._y] if live.classifies else model._y[:, None]
+def _neighbours(fitted: FittedEstimator) -> Neighbours:
+    model = fitted.estimator
+    answers = np.eye(len(model.classes_), dtype=np.float32)[model._y] if fitted.classifies else model._y[:, None]
     return Neighbours(Rows.of(model._fit_X), answers, model.n_neighbors, model.weights == "distance")
 
 
@@ -89,12 +89,12 @@ def _machine(machine: Any, x: Any, weights: np.ndarray) -> Kernel:
     return Kernel(Rows.of(x[machine.support_]), float(gamma), weights, machine.intercept_)
 
 
-def _support_vectors(live: Live) -> Kernel:
-    return _machine(live.estimator, live.x, as_dense(live.estimator.dual_coef_).T)
+def _support_vectors(fitted: FittedEstimator) -> Kernel:
+    return _machine(fitted.estimator, fitted.x, as_dense(fitted.estimator.dual_coef_).T)
 
 
-def _calibrated(live: Live) -> CalibratedKernel:
-    (calibrated,) = live.estimator.calibrated_classifiers_
+def _calibrated(fitted: FittedEstimator) -> CalibratedKernel:
+    (calibrated,) = fitted.estimator.calibrated_classifiers_
     machine = calibrated.estimator
     classes, dual = len(machine.classes_), as_dense(machine.dual_coef_)
     owner = np.repeat(np.arange(classes), machine.n_support_)
@@ -104,11 +104,11 @@ def _calibrated(live: Live) -> CalibratedKernel:
         for first, second in combinations(range(classes), 2)
     ]
     slopes, offsets = np.array([(sigmoid.a_, sigmoid.b_) for sigmoid in calibrated.calibrators]).T
-    return CalibratedKernel(_machine(machine, live.x, np.column_stack(pairs)), classes, slopes, offsets)
+    return CalibratedKernel(_machine(machine, fitted.x, np.column_stack(pairs)), classes, slopes, offsets)
 
 
-def _landmarks(live: Live) -> Kernel:
-    features, model = live.estimator[0], live.estimator[1]
+def _landmarks(fitted: FittedEstimator) -> Kernel:
+    features, model = fitted.estimator[0], fitted.estimator[1]
     nystroem, weights = features.map_, np.atleast_2d(model.coef_).T.astype(np.float64)
     count = len(nystroem.normalization_)
     return Kernel(
@@ -117,7 +117,7 @@ def _landmarks(live: Live) -> Kernel:
         nystroem.normalization_.T @ weights[:count],
         np.atleast_1d(model.intercept_),
         weights[count:] * features.linear_weight,
-        _link(live, weights.shape[1]),
+        _link(fitted, weights.shape[1]),
     )
 
 
@@ -139,22 +139,22 @@ def _nodes(estimator: Any, values: np.ndarray) -> tuple[np.ndarray, ...]:
     return tree.children_left, tree.children_right, tree.feature, tree.threshold, values
 
 
-def _forest(live: Live) -> Trees:
-    trees = getattr(live.estimator, "estimators_", [live.estimator])
+def _forest(fitted: FittedEstimator) -> Trees:
+    trees = getattr(fitted.estimator, "estimators_", [fitted.estimator])
     return _joined([_nodes(tree, tree.tree_.value[:, 0] / len(trees)) for tree in trees], np.zeros(1), "identity")
 
 
-def _classic_boosting(live: Live) -> Trees:
-    model = live.estimator
+def _classic_boosting(fitted: FittedEstimator) -> Trees:
+    model = fitted.estimator
     outputs = np.eye(model.estimators_.shape[1]) * model.learning_rate
     trees = [
         _nodes(tree, tree.tree_.value[:, 0] * outputs[k]) for stage in model.estimators_ for k, tree in enumerate(stage)
     ]
-    return _joined(trees, model._raw_predict_init(live.x[:1])[0], _link(live, len(outputs)))
+    return _joined(trees, model._raw_predict_init(fitted.x[:1])[0], _link(fitted, len(outputs)))
 
 
-def _histogram_boosting(live: Live) -> Trees:
-    model = live.estimator
+def _histogram_boosting(fitted: FittedEstimator) -> Trees:
+    model = fitted.estimator
     outputs = np.eye(model.n_trees_per_iteration_)
     native = np.zeros(model.n_features_in_, bool) if model.is_categorical_ is None else model.is_categorical_
     column = np.argsort(~native, kind="stable")  # It moves the categorical columns to the front.
@@ -174,26 +174,28 @@ def _histogram_boosting(live: Live) -> Trees:
                 left_levels.append(
                     np.append(np.unpackbits(bitset, bitorder="little"), nodes["missing_go_to_left"][node])
                 )
-    frozen = _joined(trees, model._baseline_prediction.ravel(), _link(live, len(outputs)))
+    frozen = _joined(trees, model._baseline_prediction.ravel(), _link(fitted, len(outputs)))
     if left_levels:
         frozen.level_set, frozen.left_levels = np.concatenate(level_set), np.array(left_levels, bool)
     return frozen
 
 
-def _is_binary(live: Live) -> bool:
-    return live.classifies and len(live.estimator.classes_) == 2
+def _is_binary(fitted: FittedEstimator) -> bool:
+    return fitted.classifies and len(fitted.estimator.classes_) == 2
 
 
-def _xgboost(live: Live) -> Booster:
-    return Booster("xgboost", np.frombuffer(live.estimator.get_booster().save_raw("ubj"), np.uint8), _is_binary(live))
+def _xgboost(fitted: FittedEstimator) -> Booster:
+    return Booster(
+        "xgboost", np.frombuffer(fitted.estimator.get_booster().save_raw("ubj"), np.uint8), _is_binary(fitted)
+    )
 
 
-def _lightgbm(live: Live) -> Booster:
-    text = live.estimator.booster_.model_to_string()
-    return Booster("lightgbm", np.frombuffer(text.encode(), np.uint8), _is_binary(live))
+def _lightgbm(fitted: FittedEstimator) -> Booster:
+    text = fitted.estimator.booster_.model_to_string()
+    return Booster("lightgbm", np.frombuffer(text.encode(), np.uint8), _is_binary(fitted))
 
 
-_FREEZERS: dict[str, Callable[[Live], Predictor]] = {
+_FREEZERS: dict[str, Callable[[FittedEstimator], Predictor]] = {
     "Ridge": _linear,
     "ElasticNet": _linear,
     "LogisticRegression": _linear,

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from catbench.errors import CatbenchError
-from catbench.files import PathText
-from catbench.results import FORMAT, Result
+from catbench.base.errors import CatbenchError
+from catbench.base.files import PathText
+from catbench.base.results import FORMAT, Result
 
 Document = TypeVar("Document")
 

@@ -2,24 +2,24 @@
 
 import math
 from collections.abc import Collection
-from typing import Any
+from os import PathLike
+from typing import Any, Protocol
 
 import numpy as np
 from msgspec import Struct
 
-from catbench.blending import blend
+from catbench.base.files import PathText
+from catbench.base.results import Result
 from catbench.data.dataset import Dataset
-from catbench.data.fingerprints import row_fingerprints
+from catbench.data.identity import row_fingerprints
 from catbench.data.schema import Schema
-from catbench.encoders.words import Vocabulary
-from catbench.features import Features
-from catbench.files import PathText
-from catbench.objective import Objective
-from catbench.pipeline import Constant, Pipeline, Predictor
-from catbench.results import Result
+from catbench.encoders.words import SharedWords
+from catbench.models.objective import Objective, blend
+from catbench.models.pipeline import Constant, Pipeline, Predictor
 from catbench.storage import predictors
 from catbench.storage.archive import damaged, read_archive, write_archive
 from catbench.storage.foreign import ForeignEncoder, ForeignModel, allow_foreign
+from catbench.storage.saved_encoder import SavedEncoder
 
 _PREDICTORS = (
     Constant
@@ -34,13 +34,6 @@ _PREDICTORS = (
 _DIGITS = 9
 _BATCH_ROWS, _BATCH_CELLS = 32_768, 4_000_000
 MOST_FINGERPRINTS = 1_000_000
-
-
-class SavedEncoder(Struct):
-    schema: Schema
-    features: Features
-    method: str
-    sha256: str  # Of the table that it was fitted on.
 
 
 class SavedMember(Struct):
@@ -123,8 +116,17 @@ def load_model(path: PathText, allow_import: Collection[str] = ()) -> SavedModel
     return model
 
 
+class HasSavedModel(Protocol):
+    saved: SavedModel
+
+
+def as_saved(model: HasSavedModel | PathText, allow_import: Collection[str]) -> SavedModel:
+    """From a `catbench.Model`, or from a file."""
+    return load_model(model, allow_import) if isinstance(model, str | PathLike) else model.saved
+
+
 def _choices(declared: type) -> Any:
-    return _PREDICTORS if declared is Predictor else Vocabulary | ForeignEncoder
+    return _PREDICTORS if declared is Predictor else SharedWords | ForeignEncoder
 
 
 def _try_out(use: Any, schema: Schema, path: PathText) -> None:

@@ -1,0 +1,1 @@
+"""The method `auto`: it fits models to choose each column's encoding."""

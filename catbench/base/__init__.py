@@ -1,0 +1,1 @@
+"""What everything shares: errors, options, metrics and result types."""

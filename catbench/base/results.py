@@ -1,0 +1,215 @@
+"""The one result type. The terminal, Markdown, CSV and HTML all render it, and its JSON is what users save."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from catbench.base.settings import MetricName, Strategy, Task
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+FORMAT = 1
+
+Verdict = Literal["best", "equivalent", "undecided", "worse"]
+Interval = tuple[float, float]
+
+
+class DatasetInfo(Struct, kw_only=True):
+    name: str
+    sha256: str
+    rows: int
+    target: str
+    task: Task
+    classes: list[str] = []
+    synthetic: bool = False
+
+
+class SplitsInfo(Struct, kw_only=True):
+    kind: str
+    count: int
+    train_rows: float
+    test_rows: float
+    # Per split, a digest of its rows' targets. Equal digests mean that two results can be paired.
+    fingerprints: list[str] = []
+
+
+class ColumnChoice(Struct, kw_only=True):
+    """What `auto` picked for a column."""
+
+    column: str
+    levels: int
+    method: str
+    # The share of the loss under arbitrary codes (`numeric`) that correcting for the column's levels removes.
+    matters: float | None = None
+
+
+class Cell(Struct, kw_only=True):
+    method: str
+    model: str
+    status: Literal["ok", "skipped", "failed"]
+    reason: str | None = None
+    mean: float | None = None
+    std: float | None = None
+    scores: list[float] = []
+    columns: int | None = None
+    matrix_bytes: int | None = None
+    encode_seconds: float | None = None
+    fit_seconds: float | None = None
+    predict_seconds: float | None = None
+    verdict: Verdict | None = None
+    p_value: float | None = None
+    behind: float | None = None  # Loss minus the best cell's, on the same splits.
+    interval: Interval | None = None  # 95%, for `behind`.
+    estimator: str | None = None
+    params: dict[str, Any] = {}
+    notes: list[str] = []
+    choices: list[ColumnChoice] = []
+    clipped: int = 0  # Negative predictions, over all splits.
+    unseen: int = 0  # Held-out cells whose level training lacked, over all splits.
+    cached: int = 0  # Splits that were reused.
+    stopped_early: bool = False
+    optimistic: bool = False  # Scored on rows that chose its parameters.
+    # From `tune`: the default settings on the same rows.
+    default_mean: float | None = None
+    default_scores: list[float] = []
+    trials: int | None = None
+    tuned: dict[str, Any] = {}  # The settings that the search changed.
+
+    @property
+    def name(self) -> str:
+        return f"{self.method} + {self.model}"
+
+    @property
+    def seconds(self) -> float:
+        return (self.encode_seconds or 0) + (self.fit_seconds or 0) + (self.predict_seconds or 0)
+
+
+class Difference(Struct, kw_only=True):
+    """An encoding's loss minus the first encoding's, paired by split and averaged over the models that ran both."""
+
+    method: str
+    reference: str
+    models: list[str]
+    difference: float
+    relative: float | None
+    interval: Interval | None
+    p_value: float | None
+
+    @property
+    def reading(self) -> Literal["better", "unclear", "worse"]:
+        low, high = self.interval or (0, 0)
+        return "worse" if low > 0 else "better" if high < 0 else "unclear"
+
+
+class Member(Struct, kw_only=True):
+    method: str
+    model: str
+    weight: float
+
+
+class Blend(Struct, kw_only=True):
+    """One strategy over one encoding's pipelines, or over all of them if `method` is None."""
+
+    strategy: Strategy
+    method: str | None
+    mean: float
+    std: float | None
+    scores: list[float]
+    members: list[Member]
+    chosen: bool = False
+
+
+class Importance(Struct, kw_only=True):
+    column: str
+    increase: float  # In held-out loss when the column is shuffled.
+    std: float
+
+
+class SearchedRows(Struct, kw_only=True):
+    """The rows that chose `tune`'s parameters."""
+
+    rows: int
+    nested: bool
+    columns: list[str]
+    fingerprints: bytes  # Eight per row; see data.fingerprints.
+
+
+class Check(Struct, kw_only=True):
+    """One line of a gate."""
+
+    name: str
+    passed: bool
+    reason: str
+    reference: float | None = None
+    score: float | None = None
+    change: float | None = None  # In loss, as a share of the reference's.
+    interval: Interval | None = None  # 95%, for `change`.
+    paired: bool = False
+
+
+class Shift(Struct, kw_only=True):
+    """Something that differs between a model's training rows and new rows."""
+
+    what: Literal["kind", "missing", "unseen", "duplicates", "training rows", "target", "range"]
+    column: str | None
+    before: float | str | None
+    now: float | str | None
+    message: str
+
+
+class Result(Struct, kw_only=True):
+    format: int = FORMAT
+    command: Literal["compare", "tune", "train", "ensemble", "evaluate"]
+    dataset: DatasetInfo
+    metric: MetricName
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    splits: SplitsInfo
+    constant: float  # The score of a prediction that ignores every feature.
+    cells: list[Cell]
+    differences: list[Difference] = []
+    # The relative difference from the best that these splits could typically have shown to be real.
+    detectable: float | None = None
+    blends: list[Blend] = []
+    importance: list[Importance] = []
+    checks: list[Check] = []
+    shifts: list[Shift] = []
+    search: SearchedRows | None = None
+    notices: list[str] = []
+    interrupted: bool = False
+    seconds: float = 0.0
+
+    @property
+    def methods(self) -> list[str]:
+        return list(dict.fromkeys(cell.method for cell in self.cells))
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(cell.model for cell in self.cells))
+
+    @property
+    def best(self) -> Cell | None:
+        """The recommended cell. Where no cell has a verdict, the one with the best mean."""
+        from catbench.base.metrics import METRICS
+
+        scored = [cell for cell in self.cells if cell.mean is not None]
+        loss = METRICS[self.metric].loss
+        return min(scored, key=lambda cell: (cell.verdict != "best", loss(cell.mean or 0)), default=None)
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks) and all(cell.status != "failed" for cell in self.cells)
+
+    def cell(self, method: str, model: str) -> Cell | None:
+        return next((cell for cell in self.cells if (cell.method, cell.model) == (method, model)), None)
+
+    def to_json(self) -> str:
+        return msgspec.json.format(msgspec.json.encode(self), indent=2).decode() + "\n"
+
+    def to_frame(self) -> "DataFrame":
+        """One row per cell."""
+        from pandas import DataFrame
+
+        return DataFrame(msgspec.to_builtins(self.cells))

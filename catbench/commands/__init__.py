@@ -1,0 +1,1 @@
+"""The public API: one module or folder per verb."""

@@ -1,0 +1,1 @@
+"""`encode`: fit an encoder or load one, and write tables through it."""

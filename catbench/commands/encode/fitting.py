@@ -1,0 +1,155 @@
+"""Fit an encoder on a whole table, and apply one to a table part by part."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from catbench.base.errors import CatbenchError
+from catbench.base.settings import Settings
+from catbench.base.text import counted, listed
+from catbench.commands.encode.replay import Replay
+from catbench.data.dataset import Dataset
+from catbench.data.load import Survey, survey
+from catbench.data.new_rows import BatchReader
+from catbench.data.schema import Schema
+from catbench.encoders.base import Method
+from catbench.encoders.features import FeaturePlan, Features, FittedFeatures, fit_features
+from catbench.encoders.registry import AUTO, resolve_method
+from catbench.io.table import Batch, Table
+
+_AUTO_MODEL = "lightgbm"
+
+
+@dataclass(frozen=True)
+class EncodedBatch:
+    """A part of the input, and where its rows are in `fitted`."""
+
+    part: Batch
+    fitted: FittedFeatures
+    rows: slice
+
+
+def learns_from_target(method: str, settings: Settings) -> bool:
+    return _needs_numbers(method, settings) or any(used.needs_target for used in _methods_used(method, settings))
+
+
+def fit_table(
+    table: Table, method: str, settings: Settings, *, for_models: bool, numbers: bool, replay: Replay | None = None
+) -> FittedFeatures:
+    """Covers every row. One without a target is encoded like a new row."""
+    learns = learns_from_target(method, settings) and settings.target is not None
+    numbers = numbers or for_models or _needs_numbers(method, settings)
+    found = survey(table, settings, twins=learns, numbers=numbers, parts=replay.record if replay else None)
+    if not learns:
+        return fit_method(found.rows, method, settings, log_target=False)
+    rows = found.labelled()
+    fitted = fit_method(rows, method, settings, _logs_target(rows, settings, for_models))
+    return fitted if rows.positions is None else _for_all_rows(fitted, found)
+
+
+def training_batches(replay: Replay, copied: Iterable[str], fitted: FittedFeatures) -> Iterator[EncodedBatch]:
+    start = 0
+    for part in replay.parts(copied):
+        rows = slice(start, start := start + len(part.lines))
+        if start <= len(fitted.rows):
+            yield EncodedBatch(part, fitted, rows)
+    if start != len(fitted.rows):
+        raise CatbenchError(f"{replay.table.name} changed while it was being read. Run the command again.")
+
+
+@dataclass
+class NewTable:
+    """A table that the encoder was not fitted on."""
+
+    table: Table
+    schema: Schema
+    features: Features
+    reader: BatchReader
+    unseen: Counter[int] = field(default_factory=Counter)
+
+    def batches(self) -> Iterator[EncodedBatch]:
+        for part in self.table.parts():
+            rows = self.reader.read(part)
+            self.unseen.update(self.features.unseen(rows))
+            yield EncodedBatch(part, _applied(self.features, rows), slice(None))
+
+    @property
+    def unseen_by_column(self) -> dict[str, int]:
+        categories = self.schema.categories
+        return {categories[category].name: rows for category, rows in self.unseen.most_common() if rows}
+
+    @property
+    def notices(self) -> list[str]:
+        counts = [f"{name} ({counted(rows, 'row')})" for name, rows in self.unseen_by_column.items()]
+        unseen = [f"Unseen levels in {self.table.name}: {listed(counts)}."] if counts else []
+        return [*self.reader.notices, *unseen]
+
+
+def fit_method(rows: Dataset, method: str, settings: Settings, log_target: bool) -> FittedFeatures:
+    plan = FeaturePlan.of(method, settings)
+    if any(plan.method_for(column) == AUTO for column in rows.schema.categories):
+        rows, plan = _with_auto_chosen(rows, plan, settings)
+    return fit_features(rows, plan, log_target, (settings.seed,))
+
+
+def _with_auto_chosen(rows: Dataset, plan: FeaturePlan, settings: Settings) -> tuple[Dataset, FeaturePlan]:
+    from catbench.auto.choice import choose_methods, with_choices
+    from catbench.models.objective import choose_objective
+    from catbench.models.registry import resolve_models
+
+    if rows.target is None:
+        raise CatbenchError("The method auto learns from the target. Name it with --target.")
+    objective = choose_objective(rows, settings)
+    model, *others = resolve_models(
+        [settings.model or _AUTO_MODEL], settings.params, len(rows.schema.classes), settings.parameters
+    )
+    if others:
+        raise CatbenchError("auto chooses for one model at a time. Name one with --model, such as ridge.")
+    with warnings.catch_warnings(action="ignore"):
+        choices = choose_methods(rows, plan, model, objective, 0, native=False)
+    chosen = listed((f"{choice.column}: {choice.method}" for choice in choices), 20)
+    notice = f"auto chose, for {model.label}: {chosen}."
+    return replace(rows, notices=[*rows.notices, notice]), with_choices(plan, choices)
+
+
+def _method_texts(method: str, settings: Settings) -> list[str]:
+    return [method, *(rule.method for rule in settings.columns.values() if rule.method)]
+
+
+def _methods_used(method: str, settings: Settings) -> list[Method]:
+    texts = _method_texts(method, settings)
+    return [step.method for text in texts if text != AUTO for step in resolve_method(text, settings.parameters)]
+
+
+def _needs_numbers(method: str, settings: Settings) -> bool:
+    """Whether the numbers bear on the encoding, and are not just copied."""
+    looks_across = any(used.looks_across for used in _methods_used(method, settings))
+    return looks_across or AUTO in _method_texts(method, settings) or bool(settings.min_correlation)
+
+
+def _logs_target(rows: Dataset, settings: Settings, for_models: bool) -> bool:
+    if not for_models and not settings.log_target:
+        return False
+    from catbench.models.objective import choose_objective
+
+    return choose_objective(rows, settings).log_target
+
+
+def _applied(features: Features, rows: Dataset) -> FittedFeatures:
+    return FittedFeatures(features, rows, features.scaling.apply(rows.numbers), [None] * len(features.codebooks))
+
+
+def _for_all_rows(fitted: FittedFeatures, found: Survey) -> FittedFeatures:
+    assert found.targets is not None
+    lacking = counted(int(np.isnan(found.targets).sum()), "row")
+    notice = f"{lacking} with no target taught the encoder nothing, but still got their codes."
+    every = _applied(fitted.features, replace(found.rows, notices=[*found.rows.notices, notice]))
+    for index, cross_fitted in enumerate(fitted.cross_fitted):
+        if cross_fitted is not None:
+            block = every.block(index)
+            block[fitted.rows.positions] = cross_fitted
+            every.cross_fitted[index] = block
+    return every

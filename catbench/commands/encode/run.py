@@ -1,0 +1,206 @@
+"""`encode`, from options to written tables."""
+
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any, Unpack
+
+from catbench.base.config import make_settings
+from catbench.base.errors import CatbenchError
+from catbench.base.files import PathText, check_outputs
+from catbench.base.options import EncodeOptions, with_keywords
+from catbench.base.settings import Data, Settings
+from catbench.base.text import listed
+from catbench.commands.encode.delivery import check_size, deliver, is_sparse_name, write_map
+from catbench.commands.encode.fitting import NewTable, fit_table, training_batches
+from catbench.commands.encode.layout import OutputColumn, describe, matrix_layout, table_layout
+from catbench.commands.encode.rendering import OutgoingTable
+from catbench.commands.encode.replay import Replay
+from catbench.data.load import left_out_notice
+from catbench.data.new_rows import BatchReader, lacks_columns, match_columns
+from catbench.data.schema import COPIED, Schema
+from catbench.encoders.features import Features, FittedFeatures
+from catbench.io.names import ColumnFinder
+from catbench.io.reader import is_path, open_table
+from catbench.io.table import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodeRequest:
+    """What to encode besides the data, and where it all goes. A table with no destination is returned."""
+
+    output: PathText | None = None
+    test: Data = None
+    test_output: PathText | None = None
+    save: PathText | None = None
+    using: Any = None  # A SavedEncoder.
+    features: bool = False
+    map: PathText | None = None
+
+    @property
+    def as_matrix(self) -> bool:
+        return self.features or is_sparse_name(self.output)
+
+
+@dataclass
+class EncodedTable:
+    """`table` and `test` are DataFrames, unless they went to files."""
+
+    table: Any = None
+    test: Any = None
+    columns: list[OutputColumn] = field(default_factory=list)
+    unseen: dict[str, int] = field(default_factory=dict)  # Rows with a level that training lacked, by column.
+    notices: list[str] = field(default_factory=list)
+
+
+@with_keywords
+def encode(
+    data: Data,
+    method: str | None = None,
+    *,
+    output: PathText | None = None,
+    test: Data = None,
+    test_output: PathText | None = None,
+    save: PathText | None = None,
+    using: PathText | None = None,
+    allow_import: tuple[str, ...] = (),
+    features: bool = False,
+    map: PathText | None = None,
+    config: PathText | None = None,
+    **options: Unpack[EncodeOptions],
+) -> EncodedTable:
+    """Replace the categorical columns of a file or a DataFrame. Keywords are those of `catbench encode`."""
+    settings = make_settings({**options} | {"method": method}, config)
+    request = EncodeRequest(output=output, test=test, test_output=test_output, save=save, features=features, map=map)
+    data = settings.data if data is None else data
+    return run_encode(data, settings, with_encoder(request, using, allow_import))
+
+
+def with_encoder(request: EncodeRequest, path: PathText | None, allow_import: tuple[str, ...]) -> EncodeRequest:
+    if path is None:
+        return request
+    from catbench.storage.saved import load_encoder
+
+    check_outputs((request.output, request.test_output, request.map), [path])
+    return replace(request, using=load_encoder(path, allow_import))
+
+
+def chosen_method(settings: Settings, request: EncodeRequest) -> str:
+    if request.using is None:
+        if settings.method is None:
+            raise CatbenchError("Name an encoding with --method, such as ohe, dbe or target, or give --using FILE.")
+        return settings.method
+    if request.save is not None or settings.method not in (None, request.using.method):
+        raise CatbenchError(
+            f"--using applies a fitted {request.using.method} encoder. Leave out --save and any other --method."
+        )
+    return str(request.using.method)
+
+
+def run_encode(data: Data, settings: Settings, request: EncodeRequest) -> EncodedTable:
+    method = chosen_method(settings, request)
+    _check_request(data, request)
+    with ExitStack() as stack:
+        table = stack.enter_context(open_table(data, settings))
+        test = None if request.test is None else stack.enter_context(open_table(request.test, settings))
+        if request.using is None:
+            replay = Replay(table)
+            fitted = fit_table(
+                table, method, settings, for_models=request.as_matrix, numbers=bool(request.save), replay=replay
+            )
+            encoder = _Encoder(fitted.rows.schema, fitted.features, settings, request.as_matrix)
+            first = encoder.for_training(replay, fitted, request.output)
+        else:
+            _refuse_training_table(table, request.using.sha256)
+            encoder = _Encoder(request.using.schema, request.using.features, settings, request.as_matrix)
+            first = encoder.for_new_rows(table, request.output)
+        # Made before anything is written, so that a test table with the wrong columns leaves no files.
+        second = None if test is None else encoder.for_new_rows(test, request.test_output)
+        tables = deliver(first, request.output, data), second and deliver(second, request.test_output, request.test)
+        if request.save:
+            _save(fitted, method, table, request.save)
+    columns = describe(encoder.pieces, encoder.schema, encoder.features)
+    if request.map:
+        write_map(columns, request.map)
+    unseen = sum((Counter(new.unseen_by_column) for new in encoder.new_rows), Counter[str]())
+    notices = [*encoder.notices, *(notice for new in encoder.new_rows for notice in new.notices)]
+    return EncodedTable(*tables, columns, dict(unseen), notices)
+
+
+class _Encoder:
+    """One encoder and one layout, for one or two tables."""
+
+    def __init__(self, schema: Schema, features: Features, settings: Settings, as_matrix: bool) -> None:
+        self.schema, self.features, self.settings, self.as_matrix = schema, features, settings, as_matrix
+        self.pieces = (matrix_layout if as_matrix else table_layout)(schema, features)
+        self.notices: list[str] = []
+        self.new_rows: list[NewTable] = []
+
+    def for_training(self, replay: Replay, fitted: FittedFeatures, destination: PathText | None) -> OutgoingTable:
+        copied = {piece.source for piece in self.pieces if piece.origin == "copy"}
+        idle = [column for column in self.schema.columns if column.left_out and column.left_out != COPIED]
+        self.notices += left_out_notice([column for column in idle if column.name not in copied])
+        if not self.as_matrix and not any(column.levels for column in self.schema.features):
+            self.notices.append("Nothing to encode, so the table is copied. --categorical names columns to encode.")
+        else:
+            self.notices += left_out_notice([column for column in idle if column.name in copied], "Copied as they are")
+        self.notices += fitted.rows.notices
+        output = OutgoingTable(replay.table, self.features, self.pieces, training_batches(replay, copied, fitted))
+        check_size(output, len(fitted.rows), destination)
+        return output
+
+    def for_new_rows(self, table: Table, destination: PathText | None) -> OutgoingTable:
+        copies = [piece for piece in self.pieces if piece.origin == "copy"]
+        reader = BatchReader(self.schema, table, self.settings, unread={piece.source for piece in copies})
+        new = NewTable(table, self.schema, self.features, reader)
+        needed = [piece.source for piece in copies if piece.needed]
+        names = match_columns([*reader.names], table, optional=[piece.source for piece in copies])
+        absent = [name for name in needed if name not in names]
+        if len(absent) == 1 and self.schema.target is None:
+            self.notices.append(f"{table.name} has no column {absent[0]}, which is taken to be the target.")
+        elif absent:
+            raise lacks_columns(table, absent)
+        pieces = [
+            replace(piece, source=names[piece.source]) if piece.origin == "copy" else piece
+            for piece in self.pieces
+            if piece.origin != "copy" or piece.source in names
+        ]
+        known = ColumnFinder([column.name for column in (*self.schema.columns, self.schema.target) if column])
+        if extra := [name for name in table.columns if name not in names.values() and not known.has(name)]:
+            self.notices.append(f"Left out of {table.name}, as training had no such column: {listed(extra)}.")
+        self.new_rows.append(new)
+        output = OutgoingTable(table, self.features, pieces, new.batches())
+        check_size(output, 1, destination)
+        return output
+
+
+def _check_request(data: Data, request: EncodeRequest) -> None:
+    inputs = [source for source in (data, request.test) if is_path(source)]
+    outputs = (request.output, request.test_output, request.save, request.map)
+    if request.test is None and request.test_output is not None:
+        raise CatbenchError("--test-output needs a table to encode. Name it with --test.")
+    if [*map(str, inputs)].count("-") > 1 or [*map(str, outputs)].count("-") > 1 or request.save == "-":
+        raise CatbenchError(
+            "Only one table can come from stdin, and only one can go to stdout. Name files for the rest."
+        )
+    if request.test is not None and is_sparse_name(request.test_output) and not request.as_matrix:
+        raise CatbenchError("A .npz file holds the matrix that models see. Give --features to write both tables so.")
+    check_outputs(outputs, inputs)
+
+
+def _refuse_training_table(table: Table, sha256: str) -> None:
+    if sha256 and sha256 == table.sha256:
+        raise CatbenchError(
+            f"This encoder learned from the target of {table.name}, so it would leak each row's own target into its "
+            "features. Encode that table with --method instead of --using, which cross-fits its rows."
+        )
+
+
+def _save(fitted: FittedFeatures, method: str, table: Table, path: PathText) -> None:
+    from catbench.storage.foreign import storable
+    from catbench.storage.saved import save
+    from catbench.storage.saved_encoder import SavedEncoder
+
+    # Only a table whose own rows need cross-fitting has to be recognised later.
+    sha256 = table.sha256 if any(values is not None for values in fitted.cross_fitted) else ""
+    save(SavedEncoder(fitted.rows.schema, storable(fitted.features), method, sha256), path)

@@ -1,0 +1,49 @@
+"""A fitted model or ensemble, as Python users hold it."""
+
+import warnings
+from collections.abc import Collection
+from typing import Any, Unpack
+
+from catbench.base.files import PathText, check_outputs
+from catbench.base.options import EvaluateOptions, PredictOptions, with_keywords
+from catbench.base.results import Result
+from catbench.base.settings import Data
+from catbench.commands.evaluate import evaluate
+from catbench.commands.predict.run import predict
+from catbench.storage.saved import SavedModel, load_model, save
+
+
+class Model:
+    def __init__(self, saved: SavedModel) -> None:
+        self.saved = saved
+
+    @property
+    def result(self) -> Result:
+        """How it scored on held-out rows, before it was fitted on all of them."""
+        return self.saved.result
+
+    @with_keywords
+    def predict(self, data: Data, proba: bool = False, **options: Unpack[PredictOptions]) -> Any:
+        """A DataFrame of the id column, if any, and the predictions. Shifts since training become warnings."""
+        predictions = predict(self, data, proba=proba, **options)
+        for shift in predictions.shifts:
+            warnings.warn(shift.message, stacklevel=2)
+        return predictions.table
+
+    @with_keywords
+    def evaluate(self, data: Data, **options: Unpack[EvaluateOptions]) -> Result:
+        """Score fresh labelled rows. `options` include the gates: baseline, tolerance and threshold."""
+        return evaluate(self, data, **options)
+
+    def save(self, path: PathText) -> None:
+        check_outputs([path], [self.result.settings.get("data")])
+        save(self.saved, path)
+
+    def __repr__(self) -> str:
+        members = ", ".join(f"{member.method} + {member.model}" for member in self.saved.members)
+        return f"<catbench.Model of {self.result.dataset.target}: {members}>"
+
+
+def load(path: PathText, allow_import: str | Collection[str] = ()) -> Model:
+    """Open a .catbench file. `allow_import` names the packages that its imported estimators may load."""
+    return Model(load_model(path, allow_import))

@@ -1,0 +1,1 @@
+"""`predict`: apply a saved model to new rows."""

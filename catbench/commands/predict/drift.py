@@ -1,0 +1,96 @@
+"""What differs between a model's training rows and new rows, gathered batch by batch."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from catbench.base.results import Shift
+from catbench.base.text import counted, listed
+from catbench.data.dataset import UNSEEN_ORDINAL, Dataset
+from catbench.data.schema import MISSING_LEVEL, Column
+from catbench.storage.saved import SavedModel
+
+_SMALLEST_JUMP = 0.05
+_CHANCE = 0.001  # A smaller batch needs a larger jump, so that luck alone seldom names a column.
+
+
+def has_jumped(before: float, training_rows: int, count: int, rows: int) -> bool:
+    """Whether `count` of `rows` is clearly above the share `before`, by Chernoff's bound."""
+    now, expected = count / rows, max(before, 1 / (training_rows + 2))
+    if now < expected + _SMALLEST_JUMP:
+        return False
+    surprise = sum(own * math.log(own / usual) for own, usual in ((now, expected), (1 - now, 1 - expected)) if own)
+    return rows * surprise > -math.log(_CHANCE)
+
+
+class Drift:
+    def __init__(self, model: SavedModel) -> None:
+        self.rows = 0
+        self.unseen: Counter[str] = Counter()
+        self._model, self._schema = model, model.schema
+        self._missing: Counter[str] = Counter()
+        self._new_numbers: Counter[str] = Counter()
+        self._features = max(
+            (member.pipeline.features for member in model.members),
+            key=lambda features: len({book.category for book in features.codebooks if book.labels}),
+        )
+
+    def add(self, rows: Dataset) -> None:
+        self.rows += len(rows)
+        # A date has several numbers, all with the same gaps.
+        for name, place in {number.column.name: place for place, number in enumerate(self._schema.numbers)}.items():
+            self._missing[name] += int(np.count_nonzero(np.isnan(rows.numbers[:, place])))
+            self.unseen[name] += int(np.count_nonzero(rows.numbers[:, place] == UNSEEN_ORDINAL))
+        unseen = self._features.unseen(rows)
+        for place, column in enumerate(self._schema.categories):
+            levels, known = rows.levels[place], len(column.levels)
+            counts = np.bincount(rows.codes[:, place], minlength=len(levels))
+            gaps = sum(int(counts[code]) for code in {known - 1, len(levels) - 1} if levels[code] == MISSING_LEVEL)
+            self._missing[column.name] += gaps
+            new_gaps = gaps * (column.levels[-1] != MISSING_LEVEL)
+            self.unseen[column.name] += max(unseen.get(place, 0) - new_gaps, 0)
+            if len(levels) > known:
+                self._new_numbers[column.name] += int(counts[known:][_are_numbers(levels[known:])].sum())
+        self.unseen = +self.unseen
+
+    def unseen_notice(self) -> list[str]:
+        columns = listed((f"{name} ({counted(rows, 'row')})" for name, rows in self.unseen.most_common()), 6)
+        return [f"Levels unseen in training: {columns}."] if columns else []
+
+    def shifts(self, unreadable: Counter[str]) -> list[Shift]:
+        """`unreadable` counts, by column, the cells that were not of the column's kind."""
+        names = (column.name for column in self._schema.categories)
+        expected = dict(zip(names, self._model.profile.expected_unseen, strict=True))
+        shifts = []
+        for column in self._schema.features:
+            name = column.name
+            if kind := self._new_kind(column, unreadable[name]):
+                was = "text" if column.kind == "unordered" else column.kind
+                message = f"{name} was {was} in training, and is now mostly {kind}."
+                shifts.append(Shift(what="kind", column=name, before=was, now=kind, message=message))
+                continue
+            if self._jumped(column.missing_share, self._missing[name]):
+                before, now = column.missing_share, self._missing[name] / self.rows
+                message = f"{name} is missing in {now:.0%} of rows, against {before:.0%} in training."
+                shifts.append(Shift(what="missing", column=name, before=before, now=now, message=message))
+            if self._jumped(before := expected.get(name, 0.0), self.unseen[name]):
+                now = self.unseen[name] / self.rows
+                message = f"{name} has an unseen level in {now:.0%} of rows; training suggests {before:.0%}."
+                shifts.append(Shift(what="unseen", column=name, before=before, now=now, message=message))
+        return shifts
+
+    def _jumped(self, before: float, count: int) -> bool:
+        return has_jumped(before, self._model.result.dataset.rows, count, self.rows)
+
+    def _new_kind(self, column: Column, unreadable: int) -> str | None:
+        present = self.rows - self._missing[column.name]
+        if column.kind != "unordered":
+            return "text" if unreadable > present else None
+        now_numbers = 2 * self._new_numbers[column.name] > present
+        return "numeric" if now_numbers and not _are_numbers(column.levels).any() else None
+
+
+def _are_numbers(levels: list[str]) -> np.ndarray:
+    return pl.Series(levels, dtype=pl.String).cast(pl.Float64, strict=False).is_not_null().to_numpy()

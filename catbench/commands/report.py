@@ -1,0 +1,58 @@
+"""`report`: saved results as one HTML page, and their charts as files."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import get_args
+
+from catbench.base.errors import CatbenchError, unknown_name
+from catbench.base.files import PathText, check_outputs, write_file
+from catbench.base.results import Result
+from catbench.base.study import StudyResult
+from catbench.report.chapters import result_chapter, study_chapter
+from catbench.report.chart import ImageFormat
+from catbench.report.page import Chapter, render_page
+from catbench.report.plots import plot_files, prepare_folder
+from catbench.report.ranking import ranking_chapter
+from catbench.storage.results import as_document, read_json
+
+Source = Result | StudyResult | PathText
+
+
+def write_report(
+    results: Source | Sequence[Source],
+    output: PathText | None = "report.html",
+    *,
+    plots: PathText | None = None,
+    plot_format: ImageFormat = "png",
+) -> list[Path]:
+    """Write the page unless `output` is None, and the charts if `plots` names a folder. Returns the files written."""
+    sources = [results] if isinstance(results, Result | StudyResult | str | PathLike) else list(results)
+    if plot_format not in get_args(ImageFormat):
+        raise unknown_name("plot format", plot_format, get_args(ImageFormat))
+    chapters, files = report_chapters(sources), {}
+    if plots is not None:
+        prepare_folder(plots)
+        files = plot_files(chapters, plots, plot_format)
+    check_outputs([output, *files], [source for source in sources if isinstance(source, str | PathLike)])
+    if output is not None:
+        write_file(output, render_page(chapters))
+    for path, chart in files.items():
+        write_file(path, chart.image(plot_format))
+    return [Path(path) for path in (output, *files) if path is not None]
+
+
+def report_chapters(sources: Sequence[Source]) -> list[Chapter]:
+    if not sources:
+        raise CatbenchError("There is no result to report. Make one with `catbench compare -o FILE`.")
+    results = [source if isinstance(source, Result | StudyResult) else _read(source) for source in sources]
+    overview = ranking_chapter([result for result in results if isinstance(result, Result)])
+    chapters = [result_chapter(result) if isinstance(result, Result) else study_chapter(result) for result in results]
+    return [overview, *chapters] if overview else chapters
+
+
+def _read(path: PathText) -> Result | StudyResult:
+    content = read_json(path)
+    if content.get("command") == "cardinality":
+        return as_document(content, StudyResult, path)
+    return as_document(content, Result, path)

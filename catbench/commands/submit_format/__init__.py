@@ -1,0 +1,1 @@
+"""`submit-format`: write and check a competition file."""

@@ -1,0 +1,1 @@
+"""`train`: score one pipeline, and fit it on all rows."""

@@ -1,0 +1,178 @@
+"""Read new rows the way a training table was read."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from catbench.base.errors import CatbenchError
+from catbench.base.settings import Data, Settings
+from catbench.base.text import counted, listed
+from catbench.data.dataset import Dataset
+from catbench.data.findings import Findings
+from catbench.data.identifiers import has_id_name
+from catbench.data.identity import twin_codes
+from catbench.data.levels import LevelMatcher
+from catbench.data.load import stacked, with_target
+from catbench.data.scan import Cells, Measured, Scan
+from catbench.data.schema import MISSING_LEVEL, Column, Schema
+from catbench.data.target import read_target, unlabelled_notice
+from catbench.data.values import ValueReader, number_features
+from catbench.io.names import ColumnFinder
+from catbench.io.reader import open_table
+from catbench.io.table import Batch, Table
+
+
+class NewRows:
+    """Iterate for batches of rows, each with its ids as written. The other attributes are set by the end."""
+
+    def __init__(self, schema: Schema, data: Data, settings: Settings, labelled: bool = False) -> None:
+        self.schema, self.data, self.settings, self.labelled = schema, data, settings, labelled
+        self.notices: list[str] = []
+        self.name = self.sha256 = ""
+        self.id_name: str | None = None
+        self.unreadable: Counter[str] = Counter()
+
+    def __iter__(self) -> Iterator[tuple[Dataset, pl.Series | None]]:
+        with open_table(self.data, self.settings) as table:
+            self.name = table.name
+            reader = BatchReader(self.schema, table, self.settings, self.labelled)
+            self.id_name = id_name = self._id_column(table)
+            start = used = 0
+            for part in table.parts():
+                rows = reader.read(part, start)
+                ids = part.original.get_column(id_name) if id_name else None
+                if ids is not None and rows.positions is not None:
+                    ids = ids.gather(rows.positions - start)
+                start, used = start + len(part.lines), used + len(rows)
+                if len(rows):
+                    yield rows, ids
+            if not used:
+                raise CatbenchError(f"No row of {table.name} has a value for the target. Use a labelled file.")
+            self.notices, self.unreadable = reader.notices, reader.unreadable
+            self.sha256 = table.sha256 if self.labelled else ""
+
+    def _id_column(self, table: Table) -> str | None:
+        """The one named now, or training's, or else a column that is called an id and was no feature."""
+        finder = ColumnFinder(table.columns)
+        if self.settings.id and self.schema.id not in self.settings.id:
+            return finder.require(self.settings.id[0])
+        used = ColumnFinder([column.name for column in (*self.schema.features, self.schema.target) if column])
+        spare = (name for name in table.columns if has_id_name(name) and not used.has(name))
+        return (self.schema.id and finder.find(self.schema.id)) or next(spare, None)
+
+
+class BatchReader:
+    """Turns each part of one open table into a Dataset of a given schema."""
+
+    def __init__(
+        self, schema: Schema, table: Table, settings: Settings, labelled: bool = False, unread: Collection[str] = ()
+    ) -> None:
+        """Number features in `unread` come out as gaps, for callers that only copy them."""
+        self.schema, self.table, self.settings = schema, table, settings
+        self._target = schema.target if labelled else None
+        wanted = [column for column in (*schema.features, self._target) if column and column.name not in unread]
+        self.names = match_columns([column.name for column in wanted], table)  # From the schema's to the table's.
+        self._columns = {
+            column.name: replace(column, name=self.names[column.name], missing=[*column.missing, *settings.missing])
+            for column in wanted
+        }
+        self._matchers = {column.name: LevelMatcher(column.levels) for column in schema.categories}
+        self._findings = Findings()
+        self._unlabelled: list[int] = []
+
+    @property
+    def notices(self) -> list[str]:
+        target = self._target.name if self._target else ""
+        unlabelled = unlabelled_notice(target, self._unlabelled, self.table.line_word)
+        return [*self.table.notices, *self._findings.notices(), *unlabelled]
+
+    @property
+    def unreadable(self) -> Counter[str]:
+        """By column, the cells that were not of its kind and so became gaps."""
+        rows = self._findings.rows
+        return Counter({name: rows("words", own) + rows("units", own) for name, own in self.names.items()})
+
+    def read(self, part: Batch, start: int = 0) -> Dataset:
+        """`start` is the number of rows before this part."""
+        plain = {c.name for c in self._columns.values() if c.kind == "numeric" and not c.unit and c.decimal != ","}
+        measurable = set() if self.settings.decimal == "," else plain
+        scan = Scan(lambda: [part], list(self.names.values()), measurable, self.table.columns if self._target else None)
+        reader = ValueReader(self.table, self.settings, part.lines, self._findings)
+        numbers, codes, levels = [], [], []
+        for feature in self.schema.features:
+            if feature.name not in self.names:
+                numbers += number_features(np.full(len(scan), np.nan), feature)
+                continue
+            cells = scan.take(self.names[feature.name])
+            column = self._as_written(reader, cells, feature.name)
+            if column.kind == "unordered":
+                assert isinstance(cells, Cells)
+                places, known = _with_unseen(cells, column, self._matchers[feature.name])
+                codes.append(places.take(cells.codes))
+                levels.append(known)
+            else:
+                numbers += number_features(reader.values(cells, column), column)
+        rows = Dataset(
+            schema=self.schema,
+            numbers=stacked(numbers, len(scan), np.float64),
+            codes=stacked(codes, len(scan), np.int32),
+            levels=levels,
+            name=self.table.name,
+            twins=twin_codes(scan.row_hashes),
+            positions=np.arange(start, start + len(scan)) if self._target else None,
+        )
+        if self._target is None:
+            return rows
+        cells = scan.take(self.names[self._target.name])
+        targets = read_target(reader, cells, self._as_written(reader, cells, self._target.name), self.schema.task)
+        self._unlabelled += part.lines[np.isnan(targets)].tolist()
+        return with_target(rows, targets)
+
+    def _as_written(self, reader: ValueReader, cells: Cells | Measured, name: str) -> Column:
+        """The column with this table's own format, where its cells show one. Later parts start from that."""
+        column = self._columns[name]
+        if isinstance(cells, Cells) and column.kind == "numeric":
+            column = replace(column, decimal=reader.decimal(cells, column.name, column.decimal))
+        elif isinstance(cells, Cells) and column.kind == "date":
+            column = replace(column, date_order=reader.date_order(cells, column.name, column.date_order))
+        self._columns[name] = column
+        return column
+
+
+def match_columns(wanted: list[str], table: Table, optional: Sequence[str] = ()) -> dict[str, str]:
+    """From each wanted name to the table's spelling of it."""
+    # A column that has one feature's exact name cannot stand in for another feature.
+    exact = {*wanted, *optional}.intersection(table.columns)
+    finder = ColumnFinder([name for name in table.columns if name not in exact])
+    found = {name: match for name in (*wanted, *optional) if (match := name if name in exact else finder.find(name))}
+    if absent := [name for name in dict.fromkeys(wanted) if name not in found]:
+        raise lacks_columns(table, absent)
+    if len(set(found.values())) < len(found):
+        raise CatbenchError(f"Some columns differ only in letter case. Spell them in {table.name} as in training.")
+    return found
+
+
+def lacks_columns(table: Table, absent: list[str]) -> CatbenchError:
+    return CatbenchError(
+        f"{table.name} lacks {counted(len(absent), 'column')} that training had: {listed(absent)}. "
+        f"It has {listed(table.columns, 6)}. Add what is missing. A feature can instead be dropped in "
+        "training; the target is needed only to evaluate, not to predict."
+    )
+
+
+def _with_unseen(cells: Cells, column: Column, matcher: LevelMatcher) -> tuple[np.ndarray, list[str]]:
+    """Each entry's code, and the levels with any new ones added."""
+    places, levels = matcher.places(cells), column.levels
+    gaps = cells.of(cells.vocabulary.marked_missing(column.missing))
+    if (unseen := (places < 0) & ~gaps).any():
+        _, first, which = np.unique(cells.of(cells.vocabulary.rank)[unseen], return_index=True, return_inverse=True)
+        places[unseen] = len(levels) + which
+        levels = levels + cells.vocabulary.keys.gather(cells.entries[unseen][first]).to_list()
+    if gaps.any():
+        if column.levels[-1] != MISSING_LEVEL:
+            levels = [*levels, MISSING_LEVEL]
+        places[gaps] = len(column.levels if column.levels[-1] == MISSING_LEVEL else levels) - 1
+    return places, levels

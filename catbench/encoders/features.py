@@ -1,0 +1,264 @@
+"""Learn from training rows how to turn any rows into a Matrix: fill, scale and encode."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from catbench.base.errors import CatbenchError
+from catbench.base.settings import Fill, Settings
+from catbench.data.dataset import UNSEEN_ORDINAL, Dataset
+from catbench.data.identity import copy_codes
+from catbench.data.schema import MISSING_LEVEL, Column, Schema
+from catbench.encoders.base import Category, LevelReader, Role, Training
+from catbench.encoders.matrix import Matrix, check_dense_size
+from catbench.encoders.registry import Step, resolve_method
+
+POOLED_LEVEL = "(rare)"
+_ROLES: dict[str, Role] = {"numeric": "number", "date": "number", "boolean": "flag", "ordinal": "rank"}
+
+
+@dataclass(frozen=True)
+class FeaturePlan:
+    """How to encode. `per_column` holds auto's choices; a column's own method in the schema wins over `method`."""
+
+    method: str
+    per_column: dict[str, str] = field(default_factory=dict)
+    parameters: dict[str, dict[str, Any]] = field(default_factory=dict)
+    min_count: int = 1
+    min_correlation: float | None = None
+    max_width: int | None = None
+
+    @classmethod
+    def of(cls, method: str, settings: Settings) -> "FeaturePlan":
+        return cls(method, {}, settings.parameters, settings.min_count, settings.min_correlation, settings.max_width)
+
+    def method_for(self, column: Column) -> str:
+        return self.per_column.get(column.name) or column.method or self.method
+
+    def steps(self, schema: Schema) -> list[list[Step]]:
+        """The steps for each of the schema's categories."""
+        methods = [self.method_for(column) for column in schema.categories]
+        resolved = {method: resolve_method(method, self.parameters) for method in dict.fromkeys(methods)}
+        return [resolved[method] for method in methods]
+
+
+class Scaling(Struct, frozen=True):
+    """For the numbers that are kept: their places in a Dataset, and what to fill with, subtract and divide by."""
+
+    kept: np.ndarray
+    fill: np.ndarray
+    mean: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+
+    def apply(self, numbers: np.ndarray) -> np.ndarray:
+        values = numbers[:, self.kept]
+        np.copyto(values, self.mean, where=values == UNSEEN_ORDINAL)
+        np.copyto(values, self.fill, where=np.isnan(values))
+        values -= self.centre
+        values /= self.scale
+        return np.clip(values, -1e30, 1e30, out=values).astype(np.float32, order="C")
+
+
+class Codebook(Struct, frozen=True):
+    """One method's frozen answer for one category."""
+
+    category: int  # Place in schema.categories.
+    method: str
+    role: Role
+    labels: list[str]
+    lookup: np.ndarray  # From the schema's level, then any other, to a row of the table.
+    table: np.ndarray  # As Code.table.
+    reader: LevelReader | None = None
+
+    def places(self, codes: np.ndarray) -> np.ndarray:
+        return self.lookup.take(codes, mode="clip")
+
+    def encode(self, codes: np.ndarray, levels: list[str]) -> np.ndarray:
+        places = self.places(codes)
+        rows = self.table[places]
+        if self.reader is not None and (unseen := places == len(self.table) - 1).any():
+            distinct, which = np.unique(codes[unseen], return_inverse=True)
+            rows[unseen] = self.reader.rows([levels[code] for code in distinct])[which]
+        return rows
+
+
+class Features(Struct, frozen=True):
+    scaling: Scaling
+    number_roles: list[Role]
+    codebooks: list[Codebook]
+    held_dense: bool = False
+
+    def transform(self, rows: Dataset) -> Matrix:
+        blocks = (book.encode(rows.codes[:, book.category], rows.levels[book.category]) for book in self.codebooks)
+        return self.assemble(self.scaling.apply(rows.numbers), blocks)
+
+    def assemble(self, numbers: np.ndarray, blocks: Iterator[np.ndarray]) -> Matrix:
+        """Join the numbers and one block per codebook."""
+        groups = sum(book.role == "indicator" for book in self.codebooks)
+        roles = self.number_roles + [b.role for b in self.codebooks if b.role != "indicator" for _ in b.labels]
+        check_dense_size(len(numbers), self.width if self.held_dense else len(roles))
+        values = np.empty((len(numbers), len(roles)), np.float32)
+        hot = np.empty((len(numbers), groups), np.int32)
+        values[:, : numbers.shape[1]] = numbers
+        column, group, indicators = numbers.shape[1], 0, 0
+        for book, block in zip(self.codebooks, blocks, strict=True):
+            if book.role == "indicator":
+                hot[:, group] = np.where(block[:, 0] < 0, -1, block[:, 0] + indicators)
+                group, indicators = group + 1, indicators + len(book.labels)
+            else:
+                values[:, column : column + len(book.labels)] = block
+                column += len(book.labels)
+        return Matrix(values, np.array(roles, dtype=str), hot, indicators, self.held_dense)
+
+    @property
+    def width(self) -> int:
+        return len(self.number_roles) + sum(len(book.labels) for book in self.codebooks)
+
+    @property
+    def in_matrix_order(self) -> list[Codebook]:
+        return sorted(self.codebooks, key=lambda book: book.role == "indicator")
+
+    def unseen(self, rows: Dataset) -> dict[int, int]:
+        """Per category, the number of rows whose level training never saw."""
+        books = {book.category: book for book in self.codebooks if book.labels}
+        return {
+            category: int(np.count_nonzero(book.places(rows.codes[:, category]) == len(book.table) - 1))
+            for category, book in books.items()
+        }
+
+
+@dataclass(frozen=True)
+class FittedFeatures:
+    """Features, with what the training rows get from them: cross-fitted values where the target was used."""
+
+    features: Features
+    rows: Dataset
+    numbers: np.ndarray
+    cross_fitted: list[np.ndarray | None]  # Per codebook.
+
+    def block(self, index: int, rows: slice = slice(None)) -> np.ndarray:
+        book, cross_fitted = self.features.codebooks[index], self.cross_fitted[index]
+        if cross_fitted is not None:
+            return cross_fitted[rows]
+        return book.encode(self.rows.codes[rows, book.category], self.rows.levels[book.category])
+
+    def matrix(self, rows: slice = slice(None)) -> Matrix:
+        blocks = (self.block(index, rows) for index in range(len(self.cross_fitted)))
+        return self.features.assemble(self.numbers[rows], blocks)
+
+
+def fit_features(rows: Dataset, plan: FeaturePlan, log_target: bool, identity: tuple[object, ...]) -> FittedFeatures:
+    """Learn from every one of `rows`. Random choices follow from `identity`."""
+    schema = rows.schema
+    steps = plan.steps(schema)
+    learners = [step.method.name for column in steps for step in column if step.method.needs_target]
+    if rows.target is None and (learners or plan.min_correlation):
+        needy = f"The method {learners[0]}" if learners else "--min-correlation"
+        raise CatbenchError(f"{needy} learns from the target. Name it with --target.")
+    response = response_of(rows, log_target)
+    scaling = _fit_scaling(rows, response, plan.min_correlation)
+    numbers = scaling.apply(rows.numbers)
+    units = rows.groups if rows.groups is not None else copy_codes(rows) if learners else None
+    training = Training(numbers, response, schema.classes, units, identity)
+
+    views = [_Views(index, column, rows, training) for index, column in enumerate(schema.categories)]
+    if any(step.method.looks_across for column in steps for step in column):
+        # Other methods get one column at a time, which saves memory on long tables.
+        training.categories = [view.pooled(plan.min_count)[0] for view in views]
+    codebooks, cross_fitted = [], []
+    for index, column_steps in enumerate(steps):
+        for step in column_steps:
+            category, lookup = views[index].pooled(step.min_count or plan.min_count)
+            code = step.method.fit(category, **step.params)
+            table = code.table.astype(np.int32 if code.role == "indicator" else np.float32)
+            codebooks.append(Codebook(index, step.method.name, code.role, code.labels, lookup, table, code.reader))
+            cross_fitted.append(code.cross_fitted)
+        views[index].known.clear()
+    training.categories = []
+    number_features = schema.numbers
+    roles = [_ROLES[number_features[index].column.kind] for index in scaling.kept]
+    held_dense = any(step.method.dense for column in steps for step in column)
+    return FittedFeatures(Features(scaling, roles, codebooks, held_dense), rows, numbers, cross_fitted)
+
+
+def response_of(rows: Dataset, log_target: bool) -> np.ndarray | None:
+    """The target as encoders learn from it; see Training.response."""
+    if rows.target is None:
+        return None
+    if classes := len(rows.schema.classes):
+        return (rows.target[:, None] == np.arange(classes == 2, classes)).astype(np.float64)
+    return (np.log1p(rows.target) if log_target else rows.target)[:, None]
+
+
+@dataclass
+class _Views:
+    """One category renumbered to the levels that the training rows hold."""
+
+    index: int
+    column: Column
+    rows: Dataset
+    training: Training
+    known: dict[int, tuple[Category, np.ndarray]] = field(default_factory=dict)
+
+    def pooled(self, min_count: int) -> tuple[Category, np.ndarray]:
+        if min_count not in self.known:
+            self.known[min_count] = self._renumbered(min_count)
+        return self.known[min_count]
+
+    def _renumbered(self, min_count: int) -> tuple[Category, np.ndarray]:
+        codes, names = np.ascontiguousarray(self.rows.codes[:, self.index]), self.rows.levels[self.index]
+        counts = np.bincount(codes, minlength=len(names) + 1)
+        gap = names.index(MISSING_LEVEL) if self.column.fill == "mode" and MISSING_LEVEL in names else None
+        if gap is not None and counts[gap] < len(codes):
+            gaps, counts[gap] = counts[gap], 0
+            mode = counts.argmax()
+            counts[mode] += gaps
+        else:
+            gap = None
+        kept = np.flatnonzero(counts >= min_count)
+        rare = (counts > 0) & (counts < min_count)
+        levels = [names[level] for level in kept.tolist()]
+        if rare.any():
+            levels.append(POOLED_LEVEL)
+        lookup = np.full(len(counts), len(levels), np.int32)
+        lookup[kept] = np.arange(len(kept))
+        lookup[rare] = len(kept)
+        if gap is not None:
+            lookup[gap] = lookup[mode]
+        level_counts = np.bincount(lookup, counts)[: len(levels)].astype(np.int64)
+        return Category(self.column.name, levels, lookup[codes], level_counts, self.training), lookup
+
+
+def _fit_scaling(rows: Dataset, response: np.ndarray | None, min_correlation: float | None) -> Scaling:
+    kept, statistics = [], []
+    for index, (_, column) in enumerate(rows.schema.numbers):
+        values = np.ascontiguousarray(rows.numbers[:, index])
+        finite = np.isfinite(values)
+        present = values if (complete := finite.all()) else values[finite]
+        mean = present.mean() if len(present) else 0.0
+        fill = _filler(present, column.fill or "mean") if len(present) else 0.0
+        filled = values if complete else np.where(finite, values, fill)
+        standardised = _ROLES[column.kind] == "number"
+        if standardised and min_correlation and response is not None and _weak(filled, response, min_correlation):
+            continue
+        # A gap filled with the mean becomes exactly zero.
+        centre, spread = (mean if fill == mean else filled.mean(), filled.std()) if standardised else (0.0, 1.0)
+        kept.append(index)
+        statistics.append((fill, mean, centre, spread if spread > 1e-14 * abs(centre) else 1.0))
+    return Scaling(np.array(kept, np.int64), *np.array(statistics, np.float64).reshape(-1, 4).T.copy())
+
+
+def _filler(present: np.ndarray, rule: Fill) -> float:
+    if rule == "mode":
+        values, counts = np.unique(present, return_counts=True)
+        return float(values[counts.argmax()])
+    return float(np.median(present) if rule == "median" else present.mean())
+
+
+def _weak(values: np.ndarray, response: np.ndarray, min_correlation: float) -> bool:
+    covariance = (values - values.mean()) @ response / len(values)
+    return not (np.abs(covariance) > min_correlation * values.std() * response.std(axis=0)).any()

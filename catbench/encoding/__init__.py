@@ -1,1 +1,0 @@
-"""The `encode` command: fit an encoder or load one, and write tables through it."""

@@ -1,1 +1,0 @@
-"""Combine pipelines: which to try, in what order, and with what weights."""

@@ -1,1 +1,0 @@
-"""Splits, jobs, worker processes and the cache."""

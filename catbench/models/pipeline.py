@@ -1,0 +1,206 @@
+"""Fit and predict. Every command takes this one path from rows to predictions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from msgspec import Struct
+
+from catbench.base.errors import KnownLimitError
+from catbench.data.dataset import Dataset
+from catbench.encoders.features import FeaturePlan, Features, fit_features, response_of
+from catbench.encoders.matrix import Matrix
+from catbench.models.base import Knobs, Path, Shape
+from catbench.models.conditioning import Conditioner, fit_conditioner
+from catbench.models.objective import Objective
+from catbench.models.registry import MODELS, Candidate, main_estimator
+
+_LARGEST_LOG = 300.0  # Keeps a wild prediction finite.
+
+
+class InputFormat(Struct, frozen=True):
+    """How a Matrix is handed to an estimator."""
+
+    conditioner: Conditioner | None = None
+    sparse: bool = False
+    double: bool = False
+    native_levels: int = 0
+
+
+@dataclass
+class Inputs:
+    """A Matrix, with the forms already made of it, so that models share them."""
+
+    matrix: Matrix
+    _made: dict[tuple[object, ...], Any] = field(default_factory=dict)
+
+    def formatted(self, form: InputFormat) -> Any:
+        native = self.matrix.roles == "native"
+        key = (form.conditioner is not None, form.sparse, form.native_levels if native.any() else 0)
+        if key not in self._made:
+            matrix = form.conditioner.apply(self.matrix) if form.conditioner else self.matrix
+            if native.any():
+                capped = np.where(native, np.minimum(matrix.values, form.native_levels - 1), matrix.values)
+                matrix = replace(matrix, values=capped)
+            self._made[key] = matrix.sparse() if form.sparse else matrix.dense()
+        return self._made[key].astype(np.float64) if form.double else self._made[key]
+
+
+class TargetTransform(Struct, frozen=True):
+    """From what an estimator returns to values, or to a probability for every class."""
+
+    log: bool = False
+    centre: float = 0.0
+    scale: float = 1.0
+    prior: np.ndarray | None = None  # Class shares in training. The estimator knows only the classes above zero.
+    smoothing: float = 0.0
+
+    def apply(self, raw: np.ndarray) -> np.ndarray:
+        raw = np.asarray(raw, np.float64)
+        if self.prior is None:
+            values = raw.reshape(-1) * self.scale + self.centre
+            return np.expm1(np.minimum(values, _LARGEST_LOG)) if self.log else values
+        probabilities = np.zeros((len(raw), len(self.prior)))
+        probabilities[:, self.prior > 0] = raw / raw.sum(axis=1, keepdims=True)  # float32 sums are not quite 1.
+        if self.smoothing:
+            # A class that training lacked still gets a little, so that one such row cannot decide a log loss.
+            floor = 0.99 * self.prior + 0.01 / len(self.prior)
+            probabilities = (1 - self.smoothing) * probabilities + self.smoothing * floor
+        return probabilities
+
+
+@runtime_checkable
+class Predictor(Protocol):
+    """Constant, Live, or one of storage.predictors."""
+
+    def predict(self, x: Any) -> np.ndarray: ...
+
+
+class Constant(Struct, frozen=True, tag="constant"):
+    value: np.ndarray
+
+    def predict(self, x: Any) -> np.ndarray:
+        return np.tile(self.value, (x.shape[0], 1))
+
+
+@dataclass(frozen=True)
+class FittedEstimator:
+    """A library's fitted estimator. `storage.freezing` turns it into plain arrays."""
+
+    estimator: Any
+    classifies: bool
+    x: Any
+    y: np.ndarray
+
+    def predict(self, x: Any) -> np.ndarray:
+        return self.estimator.predict_proba(x) if self.classifies else self.estimator.predict(x)
+
+
+class Learner(Struct, frozen=True):
+    form: InputFormat
+    predictor: Predictor
+    output: TargetTransform
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return self.output.apply(self.predictor.predict(inputs.formatted(self.form)))
+
+    def along(self, path: Path, inputs: Inputs) -> Iterator[tuple[float, np.ndarray]]:
+        """Predictions for each value on the path."""
+        if isinstance(fitted := self.predictor, FittedEstimator):
+            for value, raw in path.follow(fitted.estimator, fitted.x, fitted.y, inputs.formatted(self.form)):
+                yield value, self.output.apply(raw)
+
+
+class Pipeline(Struct, frozen=True):
+    features: Features
+    learner: Learner
+
+    def predict(self, rows: Dataset) -> np.ndarray:
+        return self.learner.predict(Inputs(self.features.transform(rows)))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A learner, and what results record about it."""
+
+    learner: Learner
+    estimator: str
+    params: Knobs = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+class Encoded:
+    """Training rows, encoded once for any number of models."""
+
+    def __init__(self, rows: Dataset, plan: FeaturePlan, objective: Objective, identity: tuple[object, ...]) -> None:
+        fitted = fit_features(rows, plan, objective.log_target, (objective.seed, *identity))
+        self.rows, self.objective = rows, objective
+        self.features, self.inputs = fitted.features, Inputs(fitted.matrix())
+
+    @cached_property
+    def conditioner(self) -> Conditioner:
+        response = response_of(self.rows, self.objective.log_target)
+        assert response is not None
+        return fit_conditioner(self.inputs.matrix, response)
+
+    def fit(self, candidate: Candidate) -> Fitted:
+        matrix, ours = self.inputs.matrix, candidate.preset == "default"
+        y, output = self._target(candidate)
+        classes = 0 if output.prior is None else int(np.count_nonzero(output.prior))
+        if matrix.width == 0 or np.ptp(y) == 0:
+            return self._constant(output, smoothing=ours / len(y))
+
+        native = tuple(np.flatnonzero(matrix.roles == "native").tolist())
+        filled = matrix.values.shape[1] + matrix.hot.shape[1]
+        shape = Shape(len(y), matrix.width, filled, matrix.is_sparse, classes, native, self.objective.seed)
+        check_native(candidate, bool(native))
+        recipe, knobs = candidate.recipe(shape)
+        levels = candidate.native_levels
+        form = InputFormat(self.conditioner if recipe.conditioned else None, recipe.sparse, recipe.double, levels)
+        x = self.inputs.formatted(form)
+        if classes and (counts := np.bincount(y)).min() < recipe.fewest_per_class:
+            repeated = np.repeat(np.arange(len(y)), -(-recipe.fewest_per_class // counts)[y])
+            x, y = x[repeated], y[repeated]
+        if not recipe.fit:
+            recipe.estimator.fit(x, y)
+        elif rounds := recipe.fit(recipe.estimator, x, y):
+            knobs = knobs | {"stopped_at": rounds}
+
+        notes = [recipe.note] if recipe.note else []
+        if native and np.nanmax(matrix.values[:, native]) >= levels:
+            notes.append(f"takes {levels} levels natively, so the rarest were pooled")
+        smoothing = max(recipe.smoothing, ours * 0.5 / len(y))
+        output = output if output.prior is None else TargetTransform(prior=output.prior, smoothing=smoothing)
+        learner = Learner(form, FittedEstimator(recipe.estimator, bool(classes), x, y), output)
+        return Fitted(learner, type(main_estimator(recipe.estimator)).__name__, knobs, notes)
+
+    def _target(self, candidate: Candidate) -> tuple[np.ndarray, TargetTransform]:
+        y = self.rows.y
+        if classes := len(self.rows.schema.classes):
+            counts = np.bincount(y, minlength=classes)
+            return (np.cumsum(counts > 0) - 1)[y], TargetTransform(prior=counts / len(y))
+        y = np.log1p(y) if self.objective.log_target else y
+        centre, scale = 0.0, 1.0
+        if candidate.preset == "default" and candidate.name in MODELS:
+            # Losses that users choose, such as Poisson's, may need the target to stay positive.
+            centre = 0.0 if candidate.params.keys() & {"objective", "criterion", "loss"} else float(y.mean())
+            scale = float(y.std()) or 1.0
+        return (y - centre) / scale, TargetTransform(self.objective.log_target, centre, scale)
+
+    def _constant(self, output: TargetTransform, smoothing: float) -> Fitted:
+        value = self.objective.constant(self.rows, 1).reshape(-1)
+        if output.prior is None:
+            output = TargetTransform()
+        else:
+            value, output = (
+                value[value > 0],
+                TargetTransform(prior=output.prior, smoothing=smoothing * (value == 0).any()),
+            )
+        return Fitted(Learner(InputFormat(sparse=self.inputs.matrix.is_sparse), Constant(value), output), "constant")
+
+
+def check_native(candidate: Candidate, needed: bool) -> None:
+    if needed and not candidate.native_levels:
+        raise KnownLimitError("has no categorical splits of its own")

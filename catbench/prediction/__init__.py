@@ -1,1 +1,0 @@
-"""Use a saved model on new rows: predict, evaluate and write a submission."""

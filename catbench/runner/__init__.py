@@ -1,0 +1,1 @@
+"""Jobs, worker processes, the cache and the cluster."""

@@ -1,0 +1,155 @@
+"""One job encodes one split once and fits several models to it. It runs inside a worker process."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from time import perf_counter
+from typing import Any, Literal
+
+import numpy as np
+
+from catbench.auto.choice import choose_methods, with_choices
+from catbench.base.errors import KnownLimitError
+from catbench.base.results import ColumnChoice
+from catbench.data.dataset import Dataset
+from catbench.data.splits import Split
+from catbench.encoders.features import FeaturePlan
+from catbench.encoders.registry import AUTO
+from catbench.models.objective import Objective
+from catbench.models.pipeline import Encoded, Fitted, Inputs, Pipeline
+from catbench.models.registry import Candidate
+from catbench.runner.records import Record
+from catbench.storage.freezing import freeze
+
+_REUSE_BYTES = 100_000_000
+
+
+@dataclass(frozen=True)
+class Job:
+    method: str  # The label in results.
+    plan: FeaturePlan
+    split: Split
+    candidates: tuple[Candidate, ...]
+    objective: Objective
+    keep_predictions: bool = False
+    keep_pipeline: bool = False
+    reuse: bool = False  # Later jobs will want the same encoded split.
+    trace: bool = False  # Also score every value on the model's path.
+    deadline: float | None = None  # A time.time() at which the job is given up.
+    # Makes the job's own rows, in place of the runner's. Such jobs are not cached.
+    make_rows: Callable[[], Dataset] | None = None
+    # Further measurements of a fitted pipeline on the held-out rows.
+    examine: Callable[[Pipeline, Dataset, Objective], Any] | None = None
+    owner: Any = None  # Whatever the caller wants back on each record. It never leaves the calling process.
+    imported: dict[str, str] = field(default_factory=dict)  # The runner adds each imported class's code version.
+
+    @property
+    def cacheable(self) -> bool:
+        return not (self.keep_predictions or self.keep_pipeline or self.make_rows or self.examine)
+
+
+def unfinished(job: Job, candidate: Candidate, status: Literal["skipped", "failed", "late"], reason: str) -> Record:
+    return Record(method=job.method, model=candidate.label, split=job.split.index, status=status, reason=reason)
+
+
+@dataclass
+class _Prepared:
+    encoded: Encoded
+    held_out: Dataset
+    held_out_inputs: Inputs
+    seconds: float
+    unseen: int
+    choices: list[ColumnChoice]
+
+
+class Workbench:
+    """A worker's view of one Dataset, with the encoded splits that it was asked to keep."""
+
+    def __init__(self, dataset: Dataset | None) -> None:
+        self._dataset = dataset
+        self._kept: dict[str, _Prepared] = {}
+
+    def load_libraries(self, job: Job) -> None:
+        """So that no fit's time includes an import."""
+        for module in {module for candidate in job.candidates for module in candidate.model.modules}:
+            import_module(module)
+
+    def run(self, job: Job) -> Iterator[Record]:
+        dataset = job.make_rows() if job.make_rows else self._dataset
+        assert dataset is not None
+        methods = {job.plan.method_for(column) for column in dataset.schema.categories}
+        prepared = None
+        for candidate in job.candidates:
+            try:
+                if AUTO in methods:
+                    prepared = _prepare(dataset, job, candidate)
+                elif prepared is None:
+                    prepared = self._prepared(dataset, job)
+                yield _scored(job, candidate, prepared)
+            except KnownLimitError as error:
+                yield unfinished(job, candidate, "skipped", str(error))
+            except MemoryError:
+                yield unfinished(job, candidate, "failed", "ran out of memory")
+            except Exception as error:
+                message = " ".join(str(error).split())[:300]
+                yield unfinished(job, candidate, "failed", f"{type(error).__name__}: {message}")
+
+    def _prepared(self, dataset: Dataset, job: Job) -> _Prepared:
+        if not job.reuse:
+            return _prepare(dataset, job)
+        key = repr((job.plan, job.split.fingerprint, job.objective))
+        prepared = self._kept[key] = self._kept.pop(key) if key in self._kept else _prepare(dataset, job)
+        while sum(3 * kept.encoded.inputs.matrix.nbytes for kept in self._kept.values()) > _REUSE_BYTES:
+            del self._kept[next(iter(self._kept))]
+        return prepared
+
+
+def _prepare(dataset: Dataset, job: Job, choosing_for: Candidate | None = None) -> _Prepared:
+    start = perf_counter()
+    training, held_out = dataset.take(job.split.train), dataset.take(job.split.test)
+    plan, choices = job.plan, list[ColumnChoice]()
+    if choosing_for:
+        choices = choose_methods(training, plan, choosing_for, job.objective, job.split.index)
+        plan = with_choices(plan, choices)
+    encoded = Encoded(training, plan, job.objective, (job.split.index,))
+    # No fitted value can depend on held-out targets, because they are not there to be read.
+    inputs = Inputs(encoded.features.transform(replace(held_out, target=None)))
+    seconds = perf_counter() - start
+    return _Prepared(encoded, held_out, inputs, seconds, sum(encoded.features.unseen(held_out).values()), choices)
+
+
+def _scored(job: Job, candidate: Candidate, prepared: _Prepared) -> Record:
+    matrix, start = prepared.encoded.inputs.matrix, perf_counter()
+    fitted: Fitted = prepared.encoded.fit(candidate)
+    record = Record(
+        method=job.method,
+        model=candidate.label,
+        split=job.split.index,
+        columns=matrix.width,
+        matrix_bytes=matrix.nbytes,
+        encode_seconds=prepared.seconds,
+        fit_seconds=perf_counter() - start,
+        unseen=prepared.unseen,
+        estimator=fitted.estimator,
+        params=fitted.params,
+        notes=fitted.notes,
+        choices=prepared.choices,
+    )
+    pipeline = Pipeline(prepared.encoded.features, fitted.learner)
+    if len(prepared.held_out):
+        start = perf_counter()
+        predictions = fitted.learner.predict(prepared.held_out_inputs)
+        record.predict_seconds = perf_counter() - start
+        record.score = job.objective.metric.score(prepared.held_out.y, predictions)
+        if not (np.isfinite(predictions).all() and np.isfinite(record.score)):
+            return unfinished(job, candidate, "failed", "gave predictions that are not finite numbers")
+        record.clipped = int(np.count_nonzero(predictions < 0)) if job.objective.metric_name == "rmsle" else 0
+        record.predictions = predictions if job.keep_predictions else None
+    if job.trace and (path := candidate.model.path):
+        steps = fitted.learner.along(path, prepared.held_out_inputs)
+        record.path = [(value, job.objective.metric.score(prepared.held_out.y, step)) for value, step in steps]
+    if job.examine:
+        record.examined = job.examine(pipeline, prepared.held_out, job.objective)
+    if job.keep_pipeline:
+        record.pipeline = freeze(pipeline, candidate)
+    return record

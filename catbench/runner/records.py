@@ -1,0 +1,90 @@
+"""What came of one model on one split, and how such records add up to a Cell."""
+
+from collections import Counter
+from collections.abc import Iterable
+from statistics import fmean, stdev
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from catbench.base.results import Cell, ColumnChoice
+
+
+class Record(Struct, kw_only=True, omit_defaults=True):
+    """What came of one model on one split."""
+
+    method: str
+    model: str
+    split: int
+    status: Literal["ok", "skipped", "failed", "late"] = "ok"
+    reason: str | None = None
+    score: float = 0.0
+    columns: int = 0
+    matrix_bytes: int = 0
+    encode_seconds: float = 0.0
+    fit_seconds: float = 0.0
+    predict_seconds: float = 0.0
+    clipped: int = 0
+    unseen: int = 0
+    estimator: str | None = None
+    params: dict[str, Any] = {}
+    notes: list[str] = []
+    choices: list[ColumnChoice] = []
+    path: list[tuple[int | float, float]] = []  # Each value with its score.
+    cached: bool = False
+    predictions: Any = None
+    pipeline: Any = None
+    examined: Any = None
+    owner: Any = None  # The job's.
+
+    @property
+    def seconds(self) -> float:
+        return self.encode_seconds + self.fit_seconds + self.predict_seconds
+
+
+def make_cell(method: str, model: str, records: Iterable[Record]) -> Cell:
+    ordered = sorted(records, key=lambda record: record.split)
+    if broken := next((record for record in ordered if record.status in ("failed", "skipped")), None):
+        status = "failed" if broken.status == "failed" else "skipped"
+        return Cell(method=method, model=model, status=status, reason=broken.reason)  # type: ignore[arg-type]
+    # A run that was cut short may have gaps, and scores must line up by split.
+    done = [record for place, record in enumerate(r for r in ordered if r.status == "ok") if record.split == place]
+    if not done:
+        return Cell(method=method, model=model, status="skipped", reason="the run ended before it was scored")
+    scores = [record.score for record in done]
+    return Cell(
+        method=method,
+        model=model,
+        status="ok",
+        mean=fmean(scores),
+        std=spread(scores),
+        scores=scores,
+        columns=round(fmean(record.columns for record in done)),
+        matrix_bytes=round(fmean(record.matrix_bytes for record in done)),
+        encode_seconds=fmean(record.encode_seconds for record in done),
+        fit_seconds=fmean(record.fit_seconds for record in done),
+        predict_seconds=fmean(record.predict_seconds for record in done),
+        estimator=done[0].estimator,
+        params=done[0].params,
+        notes=list(dict.fromkeys(note for record in done for note in record.notes)),
+        choices=_commonest_choices(done),
+        clipped=sum(record.clipped for record in done),
+        unseen=sum(record.unseen for record in done),
+        cached=sum(record.cached for record in done),
+    )
+
+
+def spread(scores: list[float]) -> float | None:
+    return stdev(scores) if len(scores) > 1 else None
+
+
+def _commonest_choices(records: list[Record]) -> list[ColumnChoice]:
+    """The set of choices that splits made most often. Taken whole, so that it keeps to any cap on width."""
+    sets = [tuple(choice.method for choice in record.choices) for record in records]
+    commonest = records[sets.index(Counter(sets).most_common(1)[0][0])]
+    choices = []
+    for place, choice in enumerate(commonest.choices):
+        measured = [matters for record in records if (matters := record.choices[place].matters) is not None]
+        matters = fmean(measured) if measured else None
+        choices.append(ColumnChoice(column=choice.column, levels=choice.levels, method=choice.method, matters=matters))
+    return choices

@@ -1,0 +1,52 @@
+"""The process that fits models. It reads requests from stdin and answers on stdout, one record at a time."""
+
+import os
+import pickle
+import queue
+import sys
+import threading
+import warnings
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+STARTED = "started"
+_IDLE_SECONDS = 120
+
+
+def serve() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Libraries print, and that must not reach the pipe.
+    warnings.simplefilter("ignore")
+    with suppress(OSError):
+        # When memory runs out, Linux should end this process and not the one that holds the results.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+    from catbench.runner.jobs import Workbench
+
+    def answer(message: object) -> None:
+        answers.write(pickle.dumps(message, protocol=5))
+        answers.flush()
+
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    bench = Workbench(None)
+    with suppress(queue.Empty):
+        while True:
+            sys.path[:], new_rows, job = requests.get(timeout=_IDLE_SECONDS)
+            bench = Workbench(*new_rows) if new_rows else bench
+            with suppress(Exception):  # The fit meets the same error, and reports it.
+                bench.load_libraries(job)
+            answer(STARTED)
+            for record in bench.run(job):
+                answer(record)
+    os._exit(0)
+
+
+def _listen(requests: "queue.SimpleQueue[Any]") -> None:
+    """Ends the process as soon as its parent is gone, even in the middle of a fit."""
+    try:
+        while True:
+            requests.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)

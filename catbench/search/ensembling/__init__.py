@@ -1,0 +1,1 @@
+"""Which pipelines to try, in what order, and with what weights."""

@@ -1,0 +1,1 @@
+"""Pure functions from losses to verdicts, gates and ranks."""

@@ -1,0 +1,75 @@
+"""The file that `tune` writes: parameters per pipeline, and which rows chose them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from catbench.base.errors import CatbenchError
+from catbench.base.results import Result, SearchedRows
+from catbench.base.settings import Settings
+from catbench.data.dataset import Dataset
+from catbench.data.identity import fingerprinted_columns, row_fingerprints
+from catbench.models.objective import Objective
+from catbench.storage.results import read_result
+
+
+@dataclass(frozen=True)
+class TunedParameters:
+    result: Result
+    search: SearchedRows
+
+    @property
+    def methods(self) -> list[str]:
+        return self.result.methods
+
+    @property
+    def models(self) -> list[str]:
+        return self.result.models
+
+    def get(self, method: str, model: str) -> dict[str, Any] | None:
+        cell = self.result.cell(method, model)
+        return cell.tuned if cell and cell.status == "ok" else None
+
+    def seen_rows(self, dataset: Dataset) -> np.ndarray:
+        """Whether the search saw each row. If the columns have changed there is no telling, so all count as seen."""
+        if fingerprinted_columns(dataset) != self.search.columns:
+            return np.ones(len(dataset), bool)
+        packed = self.search.fingerprints
+        seen = np.frombuffer(packed, "<u8", len(packed) // 8)
+        return np.isin(row_fingerprints(dataset), seen) | np.isin(row_fingerprints(dataset, with_target=False), seen)
+
+    def differences(self, settings: Settings, objective: Objective) -> str:
+        """The search's flags for columns and metric that this run does not share."""
+        tuned = self.result.settings
+        flags = [] if self.result.metric == objective.metric_name else [f"--metric {self.result.metric}"]
+        for name in ("drop", "categorical", "numeric"):
+            if absent := [str(column) for column in tuned.get(name) or () if column not in getattr(settings, name)]:
+                flags.append(f"--{name} {','.join(absent)}")
+        return " ".join(flags)
+
+
+def describe_search(dataset: Dataset, rows: np.ndarray, nested: bool) -> SearchedRows:
+    whole, features = (np.unique(row_fingerprints(dataset, with_target)[rows]) for with_target in (True, False))
+    # Where features alone tell rows apart, they still do after the target has been rescaled.
+    packed = (features if len(features) == len(whole) else whole).astype("<u8").tobytes()
+    return SearchedRows(
+        rows=len(rows),
+        nested=nested,
+        columns=fingerprinted_columns(dataset),
+        fingerprints=packed,
+    )
+
+
+def read_parameters(path: str, dataset: Dataset) -> TunedParameters:
+    try:
+        result = read_result(path)
+    except CatbenchError as error:
+        raise CatbenchError(f"--params takes 'default', 'library' or a file from tune. {error}") from None
+    if result.search is None:
+        raise CatbenchError(f"{path} comes from {result.command}. --params takes the file that `tune -o` writes.")
+    if result.dataset.task != dataset.schema.task:
+        raise CatbenchError(
+            f"{path} was tuned for {result.dataset.task}, and this is {dataset.schema.task}. Tune again."
+        )
+    return TunedParameters(result, result.search)

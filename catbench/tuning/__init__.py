@@ -1,1 +1,0 @@
-"""Search for parameters, and read the file that a search leaves."""

@@ -1,0 +1,117 @@
+"""`auto`: its choices, its cap on width, and the config that it writes."""
+
+import json
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import make_table
+from encoding_cases import dataset_of, loss, records, with_noise_column
+
+from catbench.auto.inner_trial import InnerTrial
+from catbench.base.errors import CatbenchError
+from catbench.commands.compare import compare
+from catbench.commands.encode.run import encode
+from catbench.encoders.features import FeaturePlan
+from catbench.models.objective import Objective
+from catbench.models.registry import MODELS, Candidate
+
+
+def choices(table, model="ridge", **options):
+    (record,) = records(table, "auto", model, **options)
+    assert record.reason is None
+    return {choice.column: choice for choice in record.choices}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("model", MODELS)
+def test_chooses_for_every_model(table, model):
+    assert {name: choice.levels for name, choice in choices(table, model).items()} == {"town": 6, "shop": 20}
+
+
+def test_drops_noise_and_says_which_encodings_matter():
+    table = with_noise_column(2000, 700)
+    table["side"] = np.where(table["size"] > 0, "left", "right")
+    chosen = choices(table.drop(columns="size"))
+    assert chosen["noise"].method == "drop"
+    assert chosen["town"].matters > chosen["shop"].matters > 0.02
+    # Two levels are the same under any encoding, however strong the column.
+    assert max(chosen["noise"].matters, chosen["side"].matters) < 0.01
+
+
+def test_keeps_a_column_whose_effect_shows_only_beside_a_stronger_one():
+    random = np.random.default_rng(0)
+    level, size = random.integers(0, 60, 1500), random.normal(size=1500)
+    y = 50 * size + random.normal(size=60)[level] + random.normal(0, 0.3, 1500)
+    table = pd.DataFrame({"shop": [f"s{k}" for k in level], "size": size, "y": y})
+    assert loss(table, "auto") < 0.7 * loss(table, "drop")
+
+
+def test_turns_to_words_when_they_carry_the_signal():
+    random = np.random.default_rng(0)
+    kind = random.integers(0, 3, 600)
+    names = [f"{['oak', 'steel', 'linen'][k]} {random.integers(400)}" for k in kind]
+    table = pd.DataFrame({"thing": names, "y": kind + random.normal(5, 0.2, 600)})
+    assert "words" in choices(table, categorical="thing")["thing"].method
+
+
+def test_leaves_a_columns_own_method_alone(table):
+    assert list(choices(table, columns={"town": {"method": "dbe"}})) == ["shop"]
+    (record,) = records(table, "ohe", columns={"town": {"method": "auto"}})
+    assert [choice.column for choice in record.choices] == ["town"]
+
+
+@pytest.mark.parametrize("classes", [0, 4])
+@pytest.mark.parametrize("model", ["ridge", "tree"])
+@pytest.mark.parametrize("cap", [2, 3, 4, 9, 15])
+def test_keeps_to_a_cap_on_width(cap, model, classes):
+    (record,) = records(make_table(classes=classes), "auto", model, max_width=cap)
+    assert record.status == "ok"
+    assert min(cap, 4) <= record.columns <= cap
+
+
+def test_a_cap_that_the_numbers_alone_pass_skips_the_cell(table):
+    (record,) = records(table, "auto", max_width=1)
+    assert record.status == "skipped"
+    assert "already take 2 columns" in record.reason
+
+
+def test_works_on_the_fewest_rows():
+    assert list(choices(make_table(12).drop(columns="shop"))) == ["town"]
+
+
+def test_inner_rows_respect_groups_and_time(table):
+    table = table.assign(customer=np.arange(240) // 6, day=np.arange(240) % 60)
+    arguments = FeaturePlan("auto"), Candidate("ridge", "ridge"), Objective("rmse", False, 0), 0
+    grouped = InnerTrial(dataset_of(table, group="customer"), *arguments)
+    assert len(grouped.held_out) and not set(grouped.training.groups) & set(grouped.held_out.groups)
+    dated = InnerTrial(dataset_of(table, time="day"), *arguments)
+    assert dated.training.times.max() < dated.held_out.times.min()
+
+
+def test_encode_needs_a_target_and_names_its_choices(table):
+    with pytest.raises(CatbenchError, match="--target"):
+        encode(table, "auto")
+    result = encode(table, "auto", target="y")
+    assert any(notice.startswith("auto chose, for lightgbm: town: ") for notice in result.notices)
+    assert not any(column.method == "native" for column in result.columns)
+
+
+def test_the_written_config_gives_the_same_score(cli, table_file, tmp_path):
+    flags = ["--methods", "ohe,auto", "--models", "ridge,tree", "--repeats", 1, "--jobs", 1, "--format", "json"]
+    first = json.loads(cli("compare", table_file, "-t", "y", *flags, "--write-config", "chosen.toml").stdout)
+    best = min((cell for cell in first["cells"] if cell["method"] == "auto"), key=lambda cell: cell["mean"])
+    written = tomllib.loads((tmp_path / "chosen.toml").read_text())["columns"]
+    assert {choice["column"]: choice["method"] for choice in best["choices"]} == {
+        name: rule["method"] for name, rule in written.items() if "method" in rule
+    }
+    (cell,) = compare(config=tmp_path / "chosen.toml").cells
+    assert (cell.model, cell.scores, cell.choices) == (best["model"], best["scores"], [])
+
+
+def test_a_config_is_written_only_for_auto_and_never_over_a_file(table_file, tmp_path):
+    with pytest.raises(CatbenchError, match="Add auto to --methods"):
+        compare(table_file, "y", write_config=tmp_path / "new.toml")
+    with pytest.raises(CatbenchError, match="may hold your edits"):
+        compare(table_file, "y", methods="auto", write_config=table_file)

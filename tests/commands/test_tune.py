@@ -1,0 +1,72 @@
+import json
+
+import numpy as np
+import pytest
+from conftest import make_table
+from sklearn.linear_model import Ridge
+
+import catbench
+from catbench.base.config import make_settings
+from catbench.data.splits import repeated_splits
+from catbench.models.paths import RIDGE_PENALTIES
+from catbench.runner.experiment import open_experiment
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_every_model_is_searched_with_equal_trials_per_encoding(classes):
+    result = catbench.tune(make_table(120, classes=classes), "y", methods="ohe,dbe", trials=2)
+    for model in result.models:
+        first, second = result.cell("ohe", model), result.cell("dbe", model)
+        assert (first.status, second.status) == ("ok", "ok"), first.reason
+        assert first.trials == second.trials == 2
+        assert len(first.scores) == len(first.default_scores)
+
+
+def test_a_search_mends_a_poor_default():
+    table = make_table(600).assign(noise=[f"n{k}" for k in np.random.default_rng(0).integers(0, 300, 600)])
+    table["y"] = np.exp(np.random.default_rng(1).normal(5, 1, 600) + 0.3 * table["size"])
+    cell = catbench.tune(table, "y", methods="ohe", models="ridge").best
+    assert cell.tuned["alpha"] > 10
+    assert cell.mean < 0.98 * cell.default_mean
+
+
+def test_the_search_never_sees_the_rows_that_score_it(table):
+    options = {"methods": "target", "models": "ridge,tree,svr", "trials": 8, "cache": False}
+    experiment = open_experiment(table, make_settings({"target": "y"}))
+    held_out = repeated_splits(experiment.dataset, experiment.settings)[0].test
+    changed = table.copy()
+    changed.loc[held_out, "y"] *= 7
+    before, after = (catbench.tune(rows, "y", jobs=jobs, **options) for rows, jobs in ((table, 1), (changed, 2)))
+    assert any(cell.tuned for cell in before.cells)
+    assert [cell.tuned for cell in before.cells] == [cell.tuned for cell in after.cells]
+    assert before.best.mean != after.best.mean
+
+
+def test_nested_search_uses_the_splits_of_compare(table):
+    options = {"methods": "dbe", "models": "knn", "repeats": 3}
+    cell = catbench.tune(table, "y", nested=True, trials=3, **options).best
+    assert cell.default_scores == catbench.compare(table, "y", **options).best.scores
+    assert len(cell.scores) == 3
+
+
+def test_tuned_parameters_are_optimistic_only_on_rows_that_chose_them(cli, table, table_file, tmp_path):
+    assert (
+        cli("tune", table_file, "-t", "y", "--methods", "ohe,dbe", "--models", "ridge", "-o", "p.json").returncode == 0
+    )
+    tuned = json.loads((tmp_path / "p.json").read_text())["cells"][0]["tuned"]
+    options = {"params": tmp_path / "p.json", "repeats": 3}
+    for seen in (table_file, table.iloc[::-1], table.drop(columns="age"), table.assign(y=table.y * 100)):
+        result = catbench.compare(seen, "y", **options)
+        assert [(cell.optimistic, cell.verdict) for cell in result.cells] == [(True, None)] * 2
+    fresh = catbench.compare(make_table(seed=5), "y", **options)
+    assert not any(cell.optimistic for cell in fresh.cells)
+    assert tuned
+    assert fresh.cell("ohe", "ridge").params.items() >= tuned.items()
+    assert catbench.ensemble(table, "y", params=tmp_path / "p.json").result.cell("ohe", "ridge").params == tuned
+
+
+def test_ridge_path_equals_separate_fits():
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(50, 4)), random.normal(size=50)
+    for alpha, predictions in RIDGE_PENALTIES.follow(Ridge(solver="cholesky"), x, y, x[:5]):
+        assert predictions == pytest.approx(Ridge(alpha).fit(x, y).predict(x[:5]))

@@ -1,0 +1,43 @@
+"""Files that earlier runs wrote must go on opening, under any supported versions of the libraries."""
+
+from pathlib import Path
+from typing import get_args
+
+import pandas as pd
+import pytest
+
+import catbench
+from catbench.storage import saved
+from catbench.storage.archive import FORMAT
+from catbench.storage.foreign import ForeignModel
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def stored(request):
+    return Path(__file__).parents[1] / "stored" / f"format-{request.param}"
+
+
+@pytest.mark.parametrize("name", ["regression", "classes"])
+def test_models_predict_what_they_did(stored, name):
+    predicted = catbench.load(stored / f"{name}.catbench").predict(stored / "new.csv", proba=name == "classes")
+    pd.testing.assert_frame_equal(predicted, pd.read_csv(stored / f"{name}.expected.csv"), rtol=1e-6)
+
+
+def test_the_newest_files_hold_every_kind_of_predictor():
+    files = (Path(__file__).parents[1] / "stored" / f"format-{FORMAT}").glob("[rc]*.catbench")
+    kinds = {type(member.pipeline.learner.predictor) for path in files for member in catbench.load(path).saved.members}
+    assert kinds == set(get_args(saved._PREDICTORS)) - {ForeignModel}
+
+
+def test_the_encoder_encodes_as_it_did(stored, tmp_path):
+    catbench.encode(stored / "new.csv", using=stored / "encoder.catbench", output=tmp_path / "new.csv")
+    assert (tmp_path / "new.csv").read_text() == (stored / "encoder.expected.csv").read_text()
+
+
+def test_the_result_serves_as_a_baseline(stored):
+    result = catbench.compare(stored / "train.csv", "y", repeats=2, baseline=stored / "result.json")
+    assert [check.paired for check in result.checks] == [True, True]
+
+
+def test_the_parameters_remember_their_rows(stored):
+    assert catbench.train(stored / "train.csv", params=stored / "params.json").result.best.optimistic
