@@ -18,7 +18,7 @@ from catbench.commands.encode.layout import matrix_layout
 from catbench.data.new_rows import BatchReader
 from catbench.encoders.features import FittedFeatures
 from catbench.encoders.matrix import Matrix
-from catbench.io.frames import as_polars, frame_table, is_pandas
+from catbench.io.frames import as_polars, declared_in, frame_table, is_pandas
 from catbench.io.names import unique_names
 
 
@@ -91,7 +91,8 @@ class CategoryEncoder(TransformerMixin, BaseEstimator):
         return tags
 
     def _fit(self, X: Any, y: Any) -> FittedFeatures:
-        frame = self._frame(X, reset=True)
+        named = self._frame(X, reset=True)
+        frame = as_polars(named)
         options = self.get_params(deep=False)
         del options["sparse_output"]
         options["seed"] = options.pop("random_state")
@@ -101,11 +102,12 @@ class CategoryEncoder(TransformerMixin, BaseEstimator):
                 raise CatbenchError(f"The method {self.method} requires y to be passed, but the target y is None.")
             options["target"] = unique_names(["y"], self._names)[0]
             frame = frame.with_columns(_target(y, len(frame)).alias(options["target"]))
-        fitted = fit_table(frame_table(frame), self.method, make_settings(options), for_models=False, numbers=True)
+        table = frame_table(frame, declared_in(named))
+        fitted = fit_table(table, self.method, make_settings(options), for_models=False, numbers=True)
         self.schema_, self.features_, self.notices_ = fitted.rows.schema, fitted.features, fitted.rows.notices
         return fitted
 
-    def _frame(self, X: Any, reset: bool) -> pl.DataFrame:
+    def _frame(self, X: Any, reset: bool) -> Any:
         named = is_pandas(X) or isinstance(X, pl.DataFrame)
         if not named:
             values = X if hasattr(X, "shape") else np.array(X, dtype=object)
@@ -117,7 +119,7 @@ class CategoryEncoder(TransformerMixin, BaseEstimator):
                 X = pd.DataFrame(X).set_axis(self._names, axis="columns")
             else:
                 X = X.rename(dict(zip(X.columns, self._names, strict=True)))
-        return as_polars(X)
+        return X
 
     def _output(self, matrix: Matrix) -> Any:
         return matrix.sparse() if self.sparse_output else matrix.dense()

@@ -75,6 +75,7 @@ class BatchReader:
         self._target = schema.target if labelled else None
         wanted = [column for column in (*schema.features, self._target) if column and column.name not in unread]
         self.names = match_columns([column.name for column in wanted], table)  # From the schema's to the table's.
+        table.refuse_nested(self.names.values())
         self._columns = {
             column.name: replace(column, name=self.names[column.name], missing=[*column.missing, *settings.missing])
             for column in wanted

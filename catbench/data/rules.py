@@ -57,6 +57,7 @@ def resolve_rules(table: Table, settings: Settings) -> Rules:
         raise CatbenchError(
             f"{target} is the target, so it cannot also be in --drop, --id, --group, --time or --fold-column."
         )
+    table.refuse_nested(name for name in table.columns if name not in dropped and kinds.get(name) != "id")
     return Rules(target, group, time, fold, dropped, kinds, columns, everything, settings.missing)
 
 

@@ -31,7 +31,8 @@ _SAMPLE_LINES = 40
 class DelimitedTable(Table):
     line_word = "line"
 
-    def __init__(self, source: Source, settings: Settings) -> None:
+    def __init__(self, source: Source, settings: Settings, keep_empty_rows: bool) -> None:
+        self._keep_empty_rows = keep_empty_rows
         self.name, self._source = source.name, source
         self._encoding = settings.encoding or source.guess_encoding()
         with source.text(self._encoding) as stream:
@@ -188,7 +189,8 @@ class DelimitedTable(Table):
         named = [pl.nth(place) == name for place, name in enumerate(self.columns) if name not in self.unnamed]
         # With numbers for names, a row of data could equal the header.
         repeated = pl.all_horizontal(named).fill_null(False) & (not self.columns[-1].isdecimal())
-        return cells.select(pl.all_horizontal(pl.all().is_null()) | repeated).to_series().to_numpy()
+        empty = pl.all_horizontal(pl.all().is_null()) & (not self._keep_empty_rows)
+        return cells.select(empty | repeated).to_series().to_numpy()
 
     def _encoded(self, text: str, line: int) -> bytes:
         try:

@@ -1,6 +1,7 @@
 """Read tables that have types of their own: Parquet files, and pandas or Polars DataFrames."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -10,10 +11,9 @@ import numpy as np
 import polars as pl
 
 from catbench.base.errors import CatbenchError
-from catbench.base.text import listed
 from catbench.io.header import check_names
 from catbench.io.source import Source
-from catbench.io.table import Batch, Table, without_padding
+from catbench.io.table import Batch, Declared, Table, without_padding
 
 _CELLS_PER_PART = 2_000_000
 
@@ -21,17 +21,22 @@ _CELLS_PER_PART = 2_000_000
 class TypedTable(Table):
     """Values are spelled as a CSV would have them, so that both get the same kinds."""
 
-    def __init__(self, name: str, rows: pl.LazyFrame, digest: Callable[[], str] | None = None) -> None:
-        self.name, self._rows, self._digest = name, rows, digest
+    def __init__(
+        self, name: str, rows: pl.LazyFrame, declared: dict[str, Declared], digest: Callable[[], str] | None = None
+    ) -> None:
+        self.name, self.declared, self._digest = name, declared, digest
         self.notices, self.decisions = [], {}
-        with _explaining(name):
-            types = rows.collect_schema()
+        types = rows.collect_schema()
         self.columns = types.names()
         if not self.columns:
             raise CatbenchError(f"{name} has no columns.")
         check_names(self.columns, name)
-        if nested := [column for column, kind in types.items() if kind.is_nested() or kind in (pl.Object, pl.Binary)]:
-            raise CatbenchError(f"{name} has lists, records or bytes in {listed(nested)}. Flatten or remove them.")
+        opaque = [column for column, kind in types.items() if kind.is_nested() or kind == pl.Object]
+        self.nested = frozenset([*opaque, *(column for column, kind in types.items() if kind == pl.Binary)])
+        # Bytes can still label rows, as a stored UUID does.
+        self._rows = rows.with_columns(
+            pl.selectors.binary().bin.encode("hex"), **dict.fromkeys(opaque, pl.lit(None, pl.String))
+        )
         self.typed_numbers = frozenset(column for column, kind in types.items() if kind.is_numeric())
 
     @cached_property
@@ -48,18 +53,54 @@ class TypedTable(Table):
         with _explaining(self.name):
             for start in range(0, self._rows.select(pl.len()).collect().item(), size):
                 original = self._rows.slice(start, size).collect()
-                spelled = original.with_columns(
-                    pl.selectors.float().fill_nan(None), pl.selectors.duration().dt.total_seconds(fractional=True)
-                ).cast(pl.String)
-                yield Batch(without_padding(spelled), np.arange(len(original)) + start + 1, original)
+                yield Batch(_spelled(original), np.arange(len(original)) + start + 1, original)
 
 
 def parquet_table(source: Source) -> TypedTable:
-    return TypedTable(source.name, pl.scan_parquet(source.path.resolve(), glob=False), source.sha256)
+    with _explaining(source.name):
+        rows = pl.scan_parquet(source.path.resolve(), glob=False)
+        with source.path.open("rb") as file:
+            written = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}")).get("columns", [])
+        # Parquet stores a pandas category of numbers as plain numbers.
+        categories = [column.get("field_name") for column in written if column.get("pandas_type") == "categorical"]
+        return TypedTable(source.name, rows, _polars_categories(rows, categories), source.sha256)
 
 
-def frame_table(frame: Any) -> TypedTable:
-    return TypedTable("DataFrame", as_polars(frame).lazy())
+def frame_table(frame: Any, declared: dict[str, Declared] | None = None) -> TypedTable:
+    """Give `declared` for a frame that has lost its types to as_polars."""
+    return TypedTable("DataFrame", as_polars(frame).lazy(), declared or declared_in(frame))
+
+
+def declared_in(frame: Any) -> dict[str, Declared]:
+    if not is_pandas(frame):
+        return _polars_categories(frame.lazy(), [])
+    return {
+        str(name): Declared(_levels(_from_pandas(kind.categories.to_series())), bool(kind.ordered))
+        for name, kind in frame.dtypes.items()
+        if kind.name == "category"
+    }
+
+
+def _polars_categories(rows: pl.LazyFrame, also: list[str]) -> dict[str, Declared]:
+    """None is ordered: an Enum is how Polars stores any known set of levels, ranked or not."""
+    declared = {}
+    for place, (name, kind) in enumerate(rows.collect_schema().items()):
+        if isinstance(kind, pl.Enum):
+            declared[name] = Declared(_levels(kind.categories), False)
+        elif kind == pl.Categorical or (name in also and not kind.is_nested()):
+            declared[name] = Declared(_levels(rows.select(pl.nth(place).unique().sort()).collect().to_series()), False)
+    return declared
+
+
+def _levels(values: pl.Series) -> list[str]:
+    return _spelled(values.to_frame()).to_series().drop_nulls().unique(maintain_order=True).to_list()
+
+
+def _spelled(values: pl.DataFrame) -> pl.DataFrame:
+    plain = values.with_columns(
+        pl.selectors.float().fill_nan(None), pl.selectors.duration().dt.total_seconds(fractional=True)
+    )
+    return without_padding(plain.cast(pl.String))
 
 
 def as_polars(frame: Any) -> pl.DataFrame:
@@ -78,8 +119,9 @@ def is_pandas(data: object) -> bool:
 
 def _from_pandas(column: Any) -> pl.Series:
     """Polars's own conversion needs PyArrow, and refuses columns that mix types."""
-    if getattr(column.dtype, "tz", None):
-        column = column.dt.tz_localize(None)
+    if column.dtype.name == "category":
+        levels = _spelled(_from_pandas(column.cat.categories.to_series()).to_frame()).to_series()
+        return levels.gather(pl.Series(column.cat.codes.to_numpy(np.int64)).replace(-1, None))
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufMm":
         values = column.to_numpy()
         return pl.Series(values.astype(f"{values.dtype.kind}8[us]") if values.dtype.kind in "Mm" else values)

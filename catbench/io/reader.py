@@ -15,14 +15,15 @@ from catbench.io.table import Table
 
 
 @contextmanager
-def open_table(data: Data | None, settings: Settings) -> Iterator[Table]:
+def open_table(data: Data | None, settings: Settings, keep_empty_rows: bool = False) -> Iterator[Table]:
+    """With `keep_empty_rows`, a row of bare separators is a row of gaps. Otherwise it is skipped."""
     if data is None:
         raise CatbenchError("No data was given. Name a CSV or Parquet file, or - for standard input.")
     if not is_path(data):
         yield frame_table(data)
         return
     with open_source(data) as source:
-        yield parquet_table(source) if source.is_parquet else DelimitedTable(source, settings)
+        yield parquet_table(source) if source.is_parquet else DelimitedTable(source, settings, keep_empty_rows)
 
 
 def is_path(data: object) -> TypeGuard[PathText]:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from catbench.base.errors import CatbenchError
+from catbench.base.text import listed
 
 # Spaces, and what fixed-width exports, joined files and DOS leave behind.
 PADDING = " \t\xa0\0\ufeff\x1a"
@@ -33,6 +34,13 @@ class Batch(NamedTuple):
         )
 
 
+class Declared(NamedTuple):
+    """A categorical type that the input itself gives a column."""
+
+    levels: list[str]  # In the type's order, spelled as the cells are. Some may not occur.
+    ordered: bool
+
+
 class Table(ABC):
     name: str
     columns: list[str]
@@ -42,6 +50,14 @@ class Table(ABC):
     separator: str | None = None
     unnamed: list[str] = []  # Columns whose names were made up.
     typed_numbers: frozenset[str] = frozenset()  # Columns that the input itself holds as numbers.
+    declared: dict[str, Declared] = {}
+    nested: frozenset[str] = frozenset()  # Columns of lists, records or bytes.
+
+    def refuse_nested(self, needed: Iterable[str]) -> None:
+        if found := [name for name in needed if name in self.nested]:
+            raise CatbenchError(
+                f"{self.name} has lists, records or bytes in {listed(found)}. Flatten them, or name them in --drop."
+            )
 
     def parts(self) -> Iterator[Batch]:
         """Every row, in order. Can be called again."""
