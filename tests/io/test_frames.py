@@ -42,7 +42,7 @@ def test_nested_columns_are_refused_only_as_features():
     nested = plain.with_columns(tags=pl.lit(["x", "y"]), raw=pl.lit(b"\xc8"))
     with pytest.raises(CatbenchError, match=r"tags.*raw.*--drop"):
         inspect(nested, target="price")
-    model = train(nested, target="price", drop="tags,raw", model="linear", method="ohe")
+    model = train(nested, target="price", drop="tags,raw", model="ridge", method="ohe")
     assert predict(model, nested).table.equals(predict(model, plain).table)
     with pytest.raises(CatbenchError, match="lists"):
         predict(model, plain.with_columns(town=pl.lit(["a"])))
