@@ -49,14 +49,16 @@ def folder(variable: str) -> Path:
 def tasks(names: Sequence[str] = ()) -> list[Task]:
     data = folder("CATBENCH_SHARED_DATA")
     return [
-        Task(
-            name,
-            data / task["file"],
-            {key: task[key] for key in ("target", "metric", "drop", "categorical") if key in task},
-        )
-        for name, task in json.loads((data / "tasks.json").read_text()).items()
+        Task(name, listing.parent / task["file"], _options(task))
+        for listing in sorted(data.rglob("tasks.json"), key=lambda path: len(path.parts))
+        for name, task in json.loads(listing.read_text()).items()
         if not names or name in names
     ]
+
+
+def _options(task: dict[str, Any]) -> dict[str, Any]:
+    options = {key: task[key] for key in ("target", "metric", "drop", "categorical") if key in task}
+    return options | {"metric": "rmse", "task": "regression"} if task["metric"] in ("poisson", "tweedie") else options
 
 
 def timed(*command: object, watch_memory: bool = False) -> Run:

@@ -1,5 +1,6 @@
 """The one result type. The terminal, Markdown, CSV and HTML all render it, and its JSON is what users save."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
@@ -45,7 +46,9 @@ class ColumnChoice(Struct, kw_only=True):
     matters: float | None = None
 
 
-class Cell(Struct, kw_only=True):
+class PipelineScores(Struct, kw_only=True):
+    """One method and model: its scores, and its mean costs per fit."""
+
     method: str
     model: str
     status: Literal["ok", "skipped", "failed"]
@@ -57,13 +60,16 @@ class Cell(Struct, kw_only=True):
     matrix_bytes: int | None = None
     encode_seconds: float | None = None
     fit_seconds: float | None = None
+    estimator: str | None = None
+    params: dict[str, Any] = {}
+
+
+class Cell(PipelineScores, kw_only=True):
     predict_seconds: float | None = None
     verdict: Verdict | None = None
     p_value: float | None = None
     behind: float | None = None  # Loss minus the best cell's, on the same splits.
     interval: Interval | None = None  # 95%, for `behind`.
-    estimator: str | None = None
-    params: dict[str, Any] = {}
     notes: list[str] = []
     choices: list[ColumnChoice] = []
     clipped: int = 0  # Negative predictions, over all splits.
@@ -159,8 +165,32 @@ class Shift(Struct, kw_only=True):
     message: str
 
 
-class Result(Struct, kw_only=True):
+class Document(Struct, kw_only=True):
+    """What every saved result has."""
+
     format: int = FORMAT
+    if TYPE_CHECKING:
+        cells: Sequence[PipelineScores]
+
+    @property
+    def methods(self) -> list[str]:
+        return list(dict.fromkeys(cell.method for cell in self.cells))
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(cell.model for cell in self.cells))
+
+    def to_json(self) -> str:
+        return msgspec.json.format(msgspec.json.encode(self), indent=2).decode() + "\n"
+
+    def to_frame(self) -> "DataFrame":
+        """One row per cell."""
+        from pandas import DataFrame
+
+        return DataFrame(msgspec.to_builtins(self.cells))
+
+
+class Result(Document, kw_only=True):
     command: Literal["compare", "tune", "train", "ensemble", "evaluate"]
     dataset: DatasetInfo
     metric: MetricName
@@ -182,14 +212,6 @@ class Result(Struct, kw_only=True):
     seconds: float = 0.0
 
     @property
-    def methods(self) -> list[str]:
-        return list(dict.fromkeys(cell.method for cell in self.cells))
-
-    @property
-    def models(self) -> list[str]:
-        return list(dict.fromkeys(cell.model for cell in self.cells))
-
-    @property
     def best(self) -> Cell | None:
         """The recommended cell. Where no cell has a verdict, the one with the best mean."""
         from catbench.base.metrics import METRICS
@@ -204,12 +226,3 @@ class Result(Struct, kw_only=True):
 
     def cell(self, method: str, model: str) -> Cell | None:
         return next((cell for cell in self.cells if (cell.method, cell.model) == (method, model)), None)
-
-    def to_json(self) -> str:
-        return msgspec.json.format(msgspec.json.encode(self), indent=2).decode() + "\n"
-
-    def to_frame(self) -> "DataFrame":
-        """One row per cell."""
-        from pandas import DataFrame
-
-        return DataFrame(msgspec.to_builtins(self.cells))

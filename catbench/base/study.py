@@ -1,14 +1,14 @@
 """The decision-tree study: what it varies, and what it found. Its JSON is what users save."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
 from catbench.base.config import explained
 from catbench.base.errors import CatbenchError, unknown_name
-from catbench.base.results import FORMAT
+from catbench.base.results import Document, PipelineScores
 from catbench.base.specs import split_specs
 
 TREE = "tree"
@@ -65,30 +65,13 @@ def positive_levels(levels: int, share: float) -> int:
     return round(levels * share)
 
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-
-class StudyCell(Struct, kw_only=True):
+class StudyCell(PipelineScores, kw_only=True):
     """One method and model at one level count and balance. `scores` has an accuracy per run; the rest are means."""
 
-    method: str
-    model: str
     levels: int
     positive: float
-    status: Literal["ok", "skipped", "failed"]
-    reason: str | None = None
-    mean: float | None = None
-    std: float | None = None
-    scores: list[float] = []
-    columns: int | None = None
-    matrix_bytes: int | None = None
-    encode_seconds: float | None = None
-    fit_seconds: float | None = None
     leaves: float | None = None
     depth: float | None = None
-    estimator: str | None = None
-    params: dict[str, Any] = {}
 
 
 class Crossover(Struct, kw_only=True):
@@ -116,8 +99,7 @@ class Drawing(Struct, kw_only=True):
     root: Node
 
 
-class StudyResult(Struct, kw_only=True):
-    format: int = FORMAT
+class StudyResult(Document, kw_only=True):
     command: Literal["cardinality"] = "cardinality"
     settings: Design
     seed: int
@@ -126,14 +108,6 @@ class StudyResult(Struct, kw_only=True):
     crossovers: list[Crossover] = []
     drawings: list[Drawing] = []
     seconds: float = 0.0
-
-    @property
-    def methods(self) -> list[str]:
-        return list(dict.fromkeys(cell.method for cell in self.cells))
-
-    @property
-    def models(self) -> list[str]:
-        return list(dict.fromkeys(cell.model for cell in self.cells))
 
     @property
     def levels(self) -> list[int]:
@@ -154,12 +128,3 @@ class StudyResult(Struct, kw_only=True):
     def average(self, measure: str, **wanted: object) -> float | None:
         values = [value for cell in self.scored(**wanted) if (value := getattr(cell, measure)) is not None]
         return sum(values) / len(values) if values else None
-
-    def to_json(self) -> str:
-        return msgspec.json.format(msgspec.json.encode(self), indent=2).decode() + "\n"
-
-    def to_frame(self) -> "DataFrame":
-        """One row per cell."""
-        from pandas import DataFrame
-
-        return DataFrame(msgspec.to_builtins(self.cells))

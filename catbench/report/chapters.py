@@ -1,31 +1,28 @@
 """What goes on the page for each kind of result, and in which order."""
 
 from dataclasses import replace
-from itertools import dropwhile
 
 from catbench.base.results import Result
 from catbench.base.study import StudyResult
 from catbench.report import model_charts, score_charts, study_charts, study_tables
-from catbench.report.answer import caveats
+from catbench.report.answer import answer, caveats
 from catbench.report.cost_charts import cost_charts
 from catbench.report.document import Sentence, TextTable
-from catbench.report.gates import gate_blocks
+from catbench.report.gates import evaluation_blocks, gate_blocks
 from catbench.report.page import Chapter, sections
 from catbench.report.rerun import rerun_items, study_rerun_items
-from catbench.report.tables import heading, result_blocks
+from catbench.report.tables import detail_tables, heading, main_table
 from catbench.report.tree_drawing import tree_chart
 
 
 def result_chapter(result: Result) -> Chapter:
-    blocks, title = result_blocks(result), heading(result)
-    notes = [sentence for sentence in caveats(result) if sentence.emphasis != "bad"]
-    sentences = [block for block in blocks if isinstance(block, Sentence) and block not in notes]
-    # A sentence that stands before the answer is a heading, and the page has its own.
-    answer = list(dropwhile(lambda sentence: sentence.emphasis == "plain", sentences))
-    grids = [block for block in blocks if isinstance(block, TextTable)]
-    scores = [replace(grid, title="Scores and their spread") for grid in grids if grid.title == title]
-    checks = grids if result.command == "evaluate" else [grid for grid in grids if grid in gate_blocks(result)]
-    details = [grid for grid in grids if grid.title != title and grid not in checks]
+    is_fresh, remarks = result.command == "evaluate", caveats(result)
+    outcome = [*(evaluation_blocks(result) if is_fresh else answer(result)), *gate_blocks(result)]
+    headline = [block for block in outcome if isinstance(block, Sentence)]
+    checks = [block for block in outcome if isinstance(block, TextTable)]
+    scores = [] if is_fresh else [replace(main_table(result), title="Scores and their spread")]
+    notes = [remark for remark in remarks if remark.emphasis != "bad"]
+    headline += [] if is_fresh else [remark for remark in remarks if remark.emphasis == "bad"]
     leading = [model_charts.strategies(result), model_charts.weights(result), model_charts.tuning_gains(result)]
     overview = [score_charts.heat_map(result), score_charts.against_constant(result)]
     items: dict[str, list] = {
@@ -34,12 +31,12 @@ def result_chapter(result: Result) -> Chapter:
         "Scores": [*leading, *overview, score_charts.encoding_differences(result), *scores],
         "Spread and differences": [score_charts.distributions(result), score_charts.behind_best(result)],
         "Costs": cost_charts(result),
-        "Details": [model_charts.importance(result), *details],
+        "Details": [model_charts.importance(result), *detail_tables(result)],
         "Notes": notes + [Sentence(notice, "faint") for notice in result.notices],
         "To run it again": rerun_items(result),
     }
-    subtitle = title.removeprefix(f"{result.dataset.name}: ")
-    return Chapter(result.command, result.dataset.name, subtitle, answer, sections(items))
+    subtitle = heading(result).removeprefix(f"{result.dataset.name}: ")
+    return Chapter(result.command, result.dataset.name, subtitle, headline, sections(items))
 
 
 def study_chapter(result: StudyResult) -> Chapter:
@@ -51,6 +48,11 @@ def study_chapter(result: StudyResult) -> Chapter:
         "A small tree under each encoding": [tree_chart(drawing) for drawing in result.drawings],
         "To run it again": study_rerun_items(result),
     }
-    answer = study_tables.study_answer(result) + study_tables.study_caveats(result)
-    heading = study_tables.study_heading(result)
-    return Chapter(result.command, "Encodings as a column gains levels", heading, answer, sections(items))
+    headline = study_tables.study_answer(result) + study_tables.study_caveats(result)
+    return Chapter(
+        result.command,
+        "Encodings as a column gains levels",
+        study_tables.study_heading(result),
+        headline,
+        sections(items),
+    )

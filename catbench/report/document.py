@@ -23,6 +23,9 @@ class TextTable:
     caption: str = ""
     numeric_from: int | None = 1  # Columns from this one on are aligned right. None wraps text and never splits.
 
+    def is_numeric(self, column: int) -> bool:
+        return self.numeric_from is not None and column >= self.numeric_from
+
 
 @dataclass(frozen=True)
 class Sentence:

@@ -17,8 +17,7 @@ def markdown(blocks: Iterable[Block]) -> str:
         if not isinstance(block, TextTable):
             parts.append(_escaped(Entry(block.text, block.emphasis)))
             continue
-        first = len(block.header) if block.numeric_from is None else block.numeric_from
-        rule = ["---" if column < first else "--:" for column in range(len(block.header))]
+        rule = ["--:" if block.is_numeric(column) else "---" for column in range(len(block.header))]
         header = [_escaped(name) for name in block.header]
         body = [[_escaped(value) for value in row] for row in block.rows + block.footer]
         table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))

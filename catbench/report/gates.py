@@ -2,15 +2,15 @@
 
 from catbench.base.metrics import METRICS
 from catbench.base.results import Check, Result
-from catbench.base.text import counted, listed
+from catbench.base.text import listed
 from catbench.report.document import Block, Entry, Sentence, TextTable
 from catbench.report.precision import Precision
 from catbench.stats.gates import LARGEST_UNPROVEN
 
 
 def evaluation_blocks(result: Result) -> list[Block]:
-    data, (cell,), show = result.dataset, result.cells, Precision.of(result)
-    blocks: list[Block] = [Sentence(f"{data.name}: {data.target}, {counted(data.rows, 'row')}")]
+    (cell,), show = result.cells, Precision.of(result)
+    blocks: list[Block] = []
     if cell.mean is None:
         blocks.append(Sentence(f"Failed {cell.name}: {cell.reason}.", "bad"))
     else:
@@ -21,7 +21,7 @@ def evaluation_blocks(result: Result) -> list[Block]:
         blocks.append(TextTable("Shifted since training", ["what", "how"], rows, numeric_from=None))
     else:
         blocks.append(Sentence("No shift since training in kinds, gaps, levels, duplicates or the target."))
-    return blocks + gate_blocks(result)
+    return blocks
 
 
 def gate_blocks(result: Result) -> list[Block]:

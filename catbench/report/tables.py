@@ -6,7 +6,7 @@ from catbench.base.metrics import METRICS
 from catbench.base.results import Blend, Cell, Result
 from catbench.base.text import byte_size, counted, duration
 from catbench.report.answer import answer, caveats
-from catbench.report.document import Block, Emphasis, Entry, TextTable
+from catbench.report.document import Block, Emphasis, Entry, Sentence, TextTable
 from catbench.report.gates import evaluation_blocks, gate_blocks
 from catbench.report.precision import Precision
 
@@ -16,9 +16,14 @@ _EMPHASES: dict[str, Emphasis] = {"*": "best", "~": "tied", " ": "plain", "!": "
 
 def result_blocks(result: Result) -> list[Block]:
     if result.command == "evaluate":
-        return evaluation_blocks(result)
-    first = blend_table(result) if result.blends else tuning_table(result) if result.search else score_table(result)
-    return [first, *answer(result), *detail_tables(result), *caveats(result), *gate_blocks(result)]
+        data = result.dataset
+        title = Sentence(f"{data.name}: {data.target}, {counted(data.rows, 'row')}")
+        return [title, *evaluation_blocks(result), *gate_blocks(result)]
+    return [main_table(result), *detail_tables(result), *caveats(result), *answer(result), *gate_blocks(result)]
+
+
+def main_table(result: Result) -> TextTable:
+    return blend_table(result) if result.blends else tuning_table(result) if result.search else score_table(result)
 
 
 def detail_tables(result: Result) -> list[TextTable]:
