@@ -16,7 +16,10 @@ TESTS = Path(__file__).parent
 def running(module, *arguments, **options):
     """`python -m module`, in a process group of its own, able to import the troublemakers."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
-    command, environment = [sys.executable, "-m", module, *map(str, arguments)], os.environ | {"PYTHONPATH": str(TESTS)}
+    command, environment = (
+        [sys.executable, "-m", module, *map(str, arguments)],
+        os.environ | {"PYTHONPATH": f"{TESTS}{os.pathsep}{TESTS.parent}"},
+    )
     with subprocess.Popen(command, env=environment, start_new_session=True, **options) as process:
         try:
             yield process

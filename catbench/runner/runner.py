@@ -1,14 +1,12 @@
 """Jobs stream in; records stream out, in any order."""
 
-import secrets
-import warnings
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 from msgspec import structs
 
@@ -19,90 +17,73 @@ from catbench.base.specs import parse_spec, split_specs
 from catbench.data.dataset import Dataset
 from catbench.models.pipeline import check_native
 from catbench.models.registry import Candidate
-from catbench.runner import supervisor
 from catbench.runner.cache import RecordCache
 from catbench.runner.jobs import Job, unfinished
 from catbench.runner.records import Record
+from catbench.runner.supervisor import LocalPool
 
 Progress = Callable[[float, float], None]  # Takes the work done and the total.
-Watch = Callable[[Any], AbstractContextManager[Any]]  # Looks after a joblib.Parallel while it runs.
+
+_WAKE_SECONDS = 0.5  # Ctrl-C cannot break an untimed wait on Windows, or anywhere once Polars is imported.
 
 
 def no_progress(done: float, total: float) -> None:
     """Stands in where nobody is watching."""
 
 
+class Pool(Protocol):
+    """Where jobs run: this machine, or a cluster."""
+
+    workers: int
+
+    def submit(self, job: Job) -> Future[list[Record]]: ...
+
+    def check(self) -> None:
+        """Raise if the jobs that were submitted can never finish."""
+
+
 class Runner:
-    def __init__(self, dataset: Dataset | None, settings: Settings, workers: int, watch: Watch = nullcontext) -> None:
-        self.workers = workers
-        self.run_id = secrets.token_hex(8)
+    def __init__(self, dataset: Dataset | None, settings: Settings, pool: Pool) -> None:
+        self.workers = pool.workers
         self.cache = RecordCache(dataset) if settings.cache and dataset is not None else None
-        self._dataset, self._settings, self._watch = dataset, settings, watch
+        self._pool = pool
         self._column_methods = (
             {column.method for column in dataset.schema.categories if column.method} if dataset else set()
         )
         self._method_applies = dataset is not None and any(not column.method for column in dataset.schema.categories)
         self._version = cache(code_version)
-        self._stream: Generator[Record, None, None] | None = None
 
     def run(self, jobs: Iterable[Job]) -> Iterator[Record]:
-        """`jobs` is read only as workers come free, so it may depend on the records yielded so far."""
-        self._stream = self._records(jobs)
-        return self._stream
+        """`jobs` is read in the caller's thread as workers come free, so it may depend on the records so far."""
+        running: dict[Future[list[Record]], Job] = {}
+        for job in jobs:
+            job = self._with_versions(job)
+            known = [self._known(job, candidate) for candidate in job.candidates]
+            if new := tuple(candidate for candidate, record in zip(job.candidates, known, strict=True) if not record):
+                job = self._with_versions(replace(job, candidates=new))
+                running[self._pool.submit(replace(job, owner=None))] = job
+            yield from _owned(job, filter(None, known))
+            if len(running) == self.workers:
+                yield from self._next_finished(running)
+        while running:
+            yield from self._next_finished(running)
 
-    def stop(self) -> None:
-        """Start no more of the latest run's jobs."""
-        if self._stream:
-            self._stream.close()
-
-    def _records(self, jobs: Iterable[Job]) -> Generator[Record, None, None]:
-        from joblib import Parallel, delayed
-
-        found: deque[Record] = deque()
-        running: dict[int, Job] = {}
-
-        def calls() -> Iterator[Any]:
-            for number, job in enumerate(jobs):
-                if (job := self._without_known(self._with_versions(job), found)).candidates:
-                    running[number] = job
-                    yield delayed(_run_job)(
-                        number, self.run_id, self._dataset, replace(job, owner=None), self._settings.time_limit
-                    )
-
-        backend = {} if self._settings.scheduler else {"backend": "threading"}
-        parallel = Parallel(
-            self.workers, return_as="generator_unordered", batch_size=1, pre_dispatch=self.workers, **backend
-        )
-        outputs = parallel(calls())
-        try:
-            with self._watch(parallel):
-                while found:
-                    yield found.popleft()
-                for number, records in outputs:
-                    job = running.pop(number)
-                    if self.cache and job.cacheable:
-                        self.cache.put(job, records)
-                    found.extend(structs.replace(record, owner=job.owner) for record in records)
-                    while found:
-                        yield found.popleft()
-            yield from found
-        finally:
-            with warnings.catch_warnings(action="ignore"):  # joblib warns of unused results when a caller stops early.
-                outputs.close()
+    def _next_finished(self, running: dict[Future[list[Record]], Job]) -> Iterator[Record]:
+        while not (done := wait(running, _WAKE_SECONDS, FIRST_COMPLETED).done):
+            self._pool.check()
+        future = next(future for future in running if future in done)
+        job, records = running.pop(future), future.result()
+        if self.cache and job.cacheable:
+            self.cache.put(job, records)
+        return _owned(job, records)
 
     def _with_versions(self, job: Job) -> Job:
         parts = [part for method in (job.plan.method, *self._column_methods) for part in split_specs(method, "+")]
         names = [*(candidate.name for candidate in job.candidates), *(parse_spec(part).name for part in parts)]
         return replace(job, imported={name: self._version(name) for name in names if ":" in name})
 
-    def _without_known(self, job: Job, found: deque[Record]) -> Job:
-        """Take out the candidates whose records need no worker."""
-        stored = [self._known(job, candidate) for candidate in job.candidates]
-        found.extend(structs.replace(record, owner=job.owner) for record in stored if record)
-        new = tuple(candidate for candidate, record in zip(job.candidates, stored, strict=True) if not record)
-        return self._with_versions(replace(job, candidates=new))
-
     def _known(self, job: Job, candidate: Candidate) -> Record | None:
+        """A record that needs no worker."""
         if job.plan.method == "native" and self._method_applies:
             try:
                 check_native(candidate, needed=True)
@@ -111,31 +92,32 @@ class Runner:
         return self.cache.get(job, candidate) if self.cache and job.cacheable else None
 
 
+def _owned(job: Job, records: Iterable[Record]) -> Iterator[Record]:
+    return (structs.replace(record, owner=job.owner) for record in records)
+
+
 @contextmanager
 def open_runner(dataset: Dataset | None, settings: Settings) -> Iterator[Runner]:
-    with ExitStack() as stack:
-        if settings.scheduler:
-            from catbench.runner.cluster import on_cluster
-
-            cluster = stack.enter_context(on_cluster(settings.scheduler, dataset))
-            runner, cancel = Runner(dataset, settings, max(2, cluster.threads), cluster.watch), cluster.cancel
-        else:
-            runner, cancel = Runner(dataset, settings, settings.jobs or usable_workers(dataset)), supervisor.cancel
+    """Leaving the block ends any fits that are still running."""
+    with _open_pool(dataset, settings) as pool:
+        runner = Runner(dataset, settings, pool)
         try:
             yield runner
         finally:
-            runner.stop()
-            cancel(runner.run_id)
             if runner.cache:
                 runner.cache.trim()
 
 
-def _run_job(number: int, run_id: str, dataset: Dataset | None, job: Job, limit: float) -> tuple[int, list[Record]]:
-    return number, supervisor.supervise(run_id, dataset, job, limit)
+def _open_pool(dataset: Dataset | None, settings: Settings) -> AbstractContextManager[Pool]:
+    if settings.scheduler:
+        from catbench.runner.cluster import on_cluster
+
+        return on_cluster(settings.scheduler, dataset, settings.time_limit)
+    return closing(LocalPool(settings.jobs or usable_workers(dataset), dataset, settings.time_limit))
 
 
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
-_LIBRARY_BYTES = 350_000_000
+_LIBRARY_BYTES = 350_000_000  # A process with the model libraries loaded.
 _BYTES_PER_CELL = 120  # Measured: a split's copy, its encoded forms and a model's working memory.
 
 

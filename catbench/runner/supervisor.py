@@ -1,18 +1,20 @@
 """Run a job in a process of its own, so that a fit that hangs or crashes can be stopped without losing the rest.
 
-joblib's own timeout aborts the whole batch. So joblib schedules threads, here or on a Dask worker, and each thread
+A process pool can do neither for a single task. So jobs go to threads, here or on a Dask worker, and each thread
 looks after one process.
 """
 
 import atexit
 import os
 import pickle
+import secrets
 import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -25,7 +27,9 @@ from catbench.runner.records import Record
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "POLARS_MAX_THREADS"), "1"
 )
-_START = "import sys; sys.path[:] = sys.argv[1:]; from catbench.runner.worker import serve; serve()"
+_START = "import sys; sys.path[:] = sys.argv[2:]; from catbench.runner.worker import serve; serve(sys.argv[1].split())"
+_START_SECONDS = 300  # Loading the libraries and the rows is no part of a fit, so a short --time-limit spares it.
+_NO_DEADLINE_SECONDS = 4e6  # About the longest wait that a timer takes on Windows.
 _LOST = (EOFError, OSError, ValueError, pickle.UnpicklingError)
 
 _lock = threading.Lock()
@@ -35,15 +39,18 @@ _cancelled: set[str] = set()
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, modules: Sequence[str] = ()) -> None:
         self.process = subprocess.Popen(
-            [sys.executable, "-c", _START, *sys.path],
+            [sys.executable, "-c", _START, " ".join(modules), *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=os.environ | _ONE_THREAD,
-            start_new_session=True,  # Ctrl-C reaches the parent alone, which then ends its workers.
+            # Ctrl-C reaches the parent alone, which then ends its workers. The second line is for Windows.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
+        self.has_idled = False
         self.run_id: str | None = None  # Whose rows it holds.
         self.timed_out = False
         self.imported: dict[str, str] = {}  # The version of each of the user's estimators that it has loaded.
@@ -74,8 +81,13 @@ class _Worker:
             timer.join()
 
     def kill(self) -> None:
-        if self.process.returncode is None and hasattr(os, "killpg"):
-            with suppress(OSError):  # Takes along any processes that an estimator started.
+        """Takes along any processes that an estimator started."""
+        if self.process.returncode is not None:
+            return
+        if sys.platform == "win32":
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(self.process.pid)], capture_output=True, check=False)
+        else:
+            with suppress(OSError):
                 os.killpg(self.process.pid, signal.SIGKILL)
         self.process.kill()
 
@@ -88,25 +100,52 @@ class _Worker:
         return self.process.wait()
 
 
+class LocalPool:
+    """One run's jobs, on this machine."""
+
+    def __init__(self, workers: int, dataset: Dataset | None, time_limit: float) -> None:
+        self.workers = workers
+        self._dataset, self._time_limit, self._run_id = dataset, time_limit, new_run_id()
+        self._threads = ThreadPoolExecutor(workers)
+
+    def submit(self, job: Job) -> Future[list[Record]]:
+        return self._threads.submit(supervise, self._run_id, self._dataset, job, self._time_limit)
+
+    def check(self) -> None:
+        """Every job here ends by itself, at its time limit if not before."""
+
+    def close(self) -> None:
+        cancel(self._run_id)
+        self._threads.shutdown()
+
+
+def new_run_id() -> str:
+    return secrets.token_hex(8)
+
+
+def start_workers(count: int, modules: Sequence[str] = ()) -> None:
+    """Have `count` workers waiting. New ones import `modules` at once, while the caller does something else."""
+    with _lock:
+        _idle.extend([_Worker(modules) for _ in range(count - len(_idle))])
+
+
 def supervise(run_id: str, dataset: Dataset | None, job: Job, time_limit: float) -> list[Record]:
     """One record for each of the job's candidates, whatever becomes of the process."""
     records: list[Record] = []
-    if hasattr(signal, "siginterrupt") and threading.current_thread() is threading.main_thread():
-        signal.siginterrupt(signal.SIGINT, True)  # Once Polars is imported, a blocked read would outlast Ctrl-C.
 
     def time_left() -> float:
-        return job.deadline - time.time() if job.deadline else 1e7
+        return job.deadline - time.time() if job.deadline else _NO_DEADLINE_SECONDS
 
     while waiting := job.candidates[len(records) :]:
         worker = _borrow(run_id) if time_left() > 0 else None
         if worker is None:
             return records + [unfinished(job, candidate, "late", "the time budget ran out") for candidate in waiting]
-        fresh, started = worker.run_id is None, False
+        started = False
         try:
             if any(worker.imported.setdefault(name, version) != version for name, version in job.imported.items()):
                 worker.close()  # The estimator has been edited since an earlier call.
                 continue
-            with worker.limited_to(min(time_left(), max(time_limit, 300))):
+            with worker.limited_to(min(time_left(), max(time_limit, _START_SECONDS))):
                 worker.send(run_id, dataset, replace(job, candidates=waiting))
                 started = bool(worker.receive())
             for _ in waiting:
@@ -115,7 +154,7 @@ def supervise(run_id: str, dataset: Dataset | None, job: Job, time_limit: float)
         except _LOST:
             status = worker.close()
             # A worker that had been idle may simply have retired, so only a fresh one's early death counts.
-            if time_left() > 0 and (started or fresh):
+            if time_left() > 0 and (started or not worker.has_idled):
                 records.append(
                     unfinished(job, job.candidates[len(records)], "failed", _cause(worker, status, time_limit))
                 )
@@ -152,7 +191,11 @@ def _borrow(run_id: str) -> _Worker | None:
     with _lock:
         if run_id in _cancelled:
             return None
-        worker = _idle.pop() if _idle else _Worker()
+        if _idle:
+            worker = _idle.pop()
+            worker.has_idled = True
+        else:
+            worker = _Worker()
         _busy[worker] = run_id
         return worker
 

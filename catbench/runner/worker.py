@@ -7,14 +7,19 @@ import sys
 import threading
 import warnings
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 STARTED = "started"
-_IDLE_SECONDS = 120
+_IDLE_SECONDS = 120  # Long enough to serve a script's next call; then its memory is given back.
 
 
-def serve() -> None:
+def serve(modules: list[str]) -> None:
+    """Imports `modules` before the first request comes."""
+    # On Windows, loading a library such as SciPy touches stdin, and hangs while another thread is reading from it.
+    pipe = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Libraries print, and that must not reach the pipe.
     warnings.simplefilter("ignore")
@@ -24,12 +29,16 @@ def serve() -> None:
 
     from catbench.runner.jobs import Workbench
 
+    for module in modules:
+        with suppress(Exception):  # A fit that needs it meets the same error, and reports it.
+            import_module(module)
+
     def answer(message: object) -> None:
         answers.write(pickle.dumps(message, protocol=5))
         answers.flush()
 
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    threading.Thread(target=_listen, args=(pipe, requests), daemon=True).start()
     bench = Workbench(None)
     with suppress(queue.Empty):
         while True:
@@ -43,10 +52,10 @@ def serve() -> None:
     os._exit(0)
 
 
-def _listen(requests: "queue.SimpleQueue[Any]") -> None:
+def _listen(pipe: BinaryIO, requests: "queue.SimpleQueue[Any]") -> None:
     """Ends the process as soon as its parent is gone, even in the middle of a fit."""
     try:
         while True:
-            requests.put(pickle.load(sys.stdin.buffer))
+            requests.put(pickle.load(pipe))
     finally:
         os._exit(0)

@@ -1,16 +1,22 @@
 import json
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from unittest.mock import MagicMock
 
+import numpy as np
 import psutil
 import pytest
 from processes import fits_in, is_alive, running, wait_until
 
 import catbench
+from catbench.base.config import make_settings
 from catbench.data.dataset import Dataset
+from catbench.data.splits import Split
 from catbench.runner import cluster
+from catbench.runner.experiment import open_experiment
 
 distributed = pytest.importorskip("distributed")
 
@@ -99,6 +105,18 @@ def test_losing_workers(dask_cluster, table, tmp_path, monkeypatch):
 
     with pytest.raises(catbench.CatbenchError, match="has no workers"):
         catbench.compare(table, "y", scheduler=address, **options)
+
+
+def test_a_deadline_holds_on_a_machine_whose_clock_is_ahead(table, monkeypatch):
+    def submit(function, *arguments):
+        monkeypatch.setattr(time, "time", lambda: now + 3600)
+        return function(*arguments)
+
+    experiment, now, client = open_experiment(table, make_settings({"target": "y"}, None)), time.time(), MagicMock()
+    client.scatter, client.get_executor().submit = lambda data, **options: data, submit
+    split = Split(0, np.arange(200), np.arange(200, 240))
+    job = experiment.job("ohe", split, experiment.models(["ridge"]), deadline=now + 600)
+    assert [record.status for record in cluster.Cluster(client, experiment.dataset, 600).submit(job)] == ["ok"]
 
 
 def test_an_unreachable_scheduler(cli, table_file):

@@ -70,6 +70,17 @@ def test_an_interrupted_worker_never_answers_the_next_run(table, monkeypatch):
     assert catbench.compare(table, "y", **options).best.scores == expected
 
 
+def test_workers_started_ahead_do_the_fits_and_one_that_has_gone_is_replaced(table, tmp_path, monkeypatch):
+    monkeypatch.setattr(supervisor, "_idle", [])
+    supervisor.start_workers(2, ["troublemakers", "no_such_module"])
+    kept, gone = supervisor._idle
+    gone.kill()
+    model = f"troublemakers:Steady(log={str(tmp_path / 'fits')!r})"
+    assert catbench.compare(table, "y", methods="dbe", models=model, repeats=2, jobs=1).passed
+    assert fits_in(tmp_path / "fits") == [kept.process.pid] * 2
+    kept.close()
+
+
 @pytest.mark.parametrize(("cores", "memory", "workers"), [(64, "1100000000", 2), (64, "1000", 1), (1, "max", 1)])
 def test_worker_count_respects_the_container(tmp_path, monkeypatch, cores, memory, workers):
     (tmp_path / "memory.max").write_text(memory)
