@@ -15,6 +15,7 @@ from catbench.auto.width_cap import Methods, WidthCap
 from catbench.base.results import ColumnChoice
 from catbench.data.dataset import Dataset
 from catbench.encoders.features import FeaturePlan, response_of
+from catbench.encoders.integers import fit_integer_views
 from catbench.encoders.registry import AUTO
 from catbench.encoders.target import estimated_smoothing, explained_share
 from catbench.models.objective import Objective
@@ -23,11 +24,12 @@ from catbench.models.registry import Candidate
 # Thin columns have few rows per level. Silent ones have many levels, and alone show no effect beyond chance.
 Tier = Literal["pair", "few", "many", "thin", "silent"]
 
-_FEW_LEVELS = 16
-_THIN_ROWS = 10
-_MOST_WORDS = 100
+_FEW_LEVELS = 16  # Up to here, a column per level is cheap and each level has rows enough.
+_THIN_ROWS = 10  # With fewer rows per level, an indicator mostly fits noise.
+_MOST_WORDS = 100  # As `words` gives by default.
 _WORD_COLUMNS = 2  # More columns of text than this share the words that these would get.
-_MEASURED_SPLITS = 5
+_MEASURED_SPLITS = 5  # `matters` costs a fit of its own, and its mean over this many is steady enough to show.
+_SAMPLED_ROWS = 200  # Enough to tell whether most levels are several words.
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,8 @@ def choose_methods(
     native: bool = True,
 ) -> list[ColumnChoice]:
     """One choice for each column whose method is auto. Without `native`, the choices can be written to a file."""
+    # Settled on all the training rows, as the final fit will settle them, so that the trials see the same columns.
+    training = fit_integer_views(training, response_of(training, objective.log_target)).apply(training)
     columns = list(_columns(training, plan, objective))
     if not columns:
         return []
@@ -141,7 +145,8 @@ def _columns(training: Dataset, plan: FeaturePlan, objective: Objective) -> Iter
             weights = [estimated_smoothing(counts[seen], np.bincount(codes, d)[seen], d) for d in deviations.T]
             tier = "silent" if np.isinf(weights).all() else "thin" if len(codes) < _THIN_ROWS * len(seen) else "many"
             is_text = bool(
-                np.mean([" " in training.levels[place][code] for code in codes[:: len(codes) // 200 + 1]]) > 0.5
+                np.mean([" " in training.levels[place][code] for code in codes[:: len(codes) // _SAMPLED_ROWS + 1]])
+                > 0.5
             )
         strength = 0.0 if plan.max_width is None else explained_share(codes, response)
         yield _Column(column.name, place, len(seen), tier, is_text, strength)

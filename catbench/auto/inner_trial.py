@@ -15,11 +15,11 @@ from catbench.models.pipeline import Encoded, Pipeline
 from catbench.models.registry import Candidate
 
 _FOLDS = 4  # Only the last is held out, which under a time column is the latest.
-_BLOCKS = 16
-_FEWEST_BLOCKS = 4
-_EVIDENCE = 1.5  # Standard errors.
-_MEASURED_ROWS = 50_000
-_PRIOR_ROWS = 5
+_BLOCKS = 16  # Held-out rows are scored in blocks, whose spread gives any metric a standard error.
+_FEWEST_BLOCKS = 4  # The spread of fewer says nothing.
+_EVIDENCE = 1.5  # Standard errors. Low, because a change that is kept by luck costs little.
+_MEASURED_ROWS = 50_000  # Bounds the time that `matters` takes on long tables.
+_PRIOR_ROWS = 5  # Shrinks the mean error of a small level, which is mostly noise.
 
 
 class InnerTrial:

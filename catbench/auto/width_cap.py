@@ -10,7 +10,6 @@ from catbench.encoders.features import FeaturePlan, fit_features
 from catbench.models.objective import Objective
 
 Methods = dict[str, str]  # By column.
-_NUMBERS = ""  # No column has this name.
 
 
 @dataclass
@@ -47,15 +46,14 @@ class WidthCap:
         return methods
 
     def _width(self, column: str, method: str) -> int:
-        return sum(self._widths(part)[column] for part in split_specs(method, "+"))
+        """Of its levels alone: a column of whole numbers may be a number too."""
+        as_number = self._widths("drop")[column]
+        return sum(self._widths(part)[column] - as_number for part in split_specs(method, "+"))
 
     def _widths(self, method: str) -> Counter[str]:
         """Measured and not worked out, so that pooling and parameters count."""
         if method not in self._measured:
             plan = replace(self.plan, per_column=self.plan.per_column | dict.fromkeys(self.columns, method))
             features = fit_features(self.rows, plan, self.objective.log_target, (self.objective.seed,)).features
-            widths = self._measured[method] = Counter({_NUMBERS: len(features.number_roles)})
-            categories = self.rows.schema.categories
-            for book in features.codebooks:
-                widths[categories[book.category].name] += len(book.labels)
+            self._measured[method] = features.widths(self.rows.schema)
         return self._measured[method]

@@ -128,7 +128,7 @@ def _sample(settings: Settings) -> tuple[Dataset, Settings]:
 
 def _check_for_categories(experiment: Experiment) -> None:
     schema = experiment.dataset.schema
-    if schema.categories:
+    if schema.encodable:
         return
     found = (
         listed(f"{column.name} ({column.left_out or column.kind})" for column in schema.columns) or "only the target"

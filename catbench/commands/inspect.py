@@ -75,12 +75,7 @@ def _methods(settings: Settings) -> list[str]:
 
 
 def _widths(rows: Dataset, method: str, settings: Settings) -> Counter[str]:
-    features = fit_method(rows, method, settings, log_target=False).features
-    numbers, categories = rows.schema.numbers, rows.schema.categories
-    widths = Counter(numbers[place].column.name for place in features.scaling.kept)
-    for book in features.codebooks:
-        widths[categories[book.category].name] += len(book.labels)
-    return widths
+    return fit_method(rows, method, settings, log_target=False).features.widths(rows.schema)
 
 
 def _summary(column: Column, widths: dict[str, Counter[str]], code_like: bool) -> ColumnSummary:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from catbench.data.schema import Schema
+from catbench.data.texts import Texts
 
 # In the block of numbers, an ordinal level that is not in the order. A gap is NaN.
 UNSEEN_ORDINAL = np.inf
@@ -15,10 +16,11 @@ _PER_ROW = ("numbers", "codes", "target", "positions", "twins", "groups", "times
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Dataset:
     schema: Schema
-    numbers: np.ndarray  # float64, rows × schema.numbers
+    numbers: np.ndarray  # float64, rows × schema.numbers. Free text stands here as its key in `texts`.
     codes: np.ndarray  # int32, rows × schema.categories; places in `levels`
     # Per category, the schema's levels followed by any others that these rows hold.
     levels: list[list[str]]
+    texts: Texts = field(default_factory=Texts)
     target: np.ndarray | None = None  # float64 values, or int32 places in schema.classes
 
     name: str = "table"

@@ -32,6 +32,8 @@ class Column(Struct, kw_only=True, frozen=True):
     unit: str = ""
     date_order: str | None = None
     has_times: bool = False
+    # Whole numbers that may be codes or measurements. `kind` is what the values suggest; see encoders.integers.
+    doubtful: bool = False
 
     @property
     def date_parts(self) -> tuple[str, ...]:
@@ -60,6 +62,15 @@ class Schema(Struct, kw_only=True, frozen=True):
     def categories(self) -> list[Column]:
         """The columns that methods encode, in the order of a Dataset's codes."""
         return [column for column in self.features if column.kind == "unordered"]
+
+    @property
+    def doubtful(self) -> list[Column]:
+        return [column for column in self.features if column.doubtful]
+
+    @property
+    def encodable(self) -> list[Column]:
+        """All that methods may apply to: the categories, and the numbers that training rows may show to be codes."""
+        return [column for column in self.features if column.kind == "unordered" or column.doubtful]
 
     @property
     def numbers(self) -> list[NumberFeature]:

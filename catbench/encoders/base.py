@@ -9,10 +9,10 @@ import numpy as np
 
 from catbench.base.seeds import random_stream
 
-FOLDS = 5
+FOLDS = 5  # For cross-fitting. With fewer, training rows get much noisier values than new rows do.
 
 # What an output column means. Models use it to decide how to scale or split the column.
-Role = Literal["number", "flag", "rank", "effect", "native", "indicator"]
+Role = Literal["number", "flag", "rank", "effect", "native", "indicator", "component"]
 
 
 @runtime_checkable

@@ -1,4 +1,8 @@
-"""Each level's effect on the target with every other column held equal, from one ridge fit over all of them."""
+"""Each level's effect on the target with every other column held equal, from one ridge fit over all of them.
+
+The system goes to SciPy's conjugate gradients and not to scikit-learn's Ridge, which has one penalty for all columns
+and no warm start. Here each column has its own, and each of eight solves starts from the last.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,10 +12,11 @@ import numpy as np
 from catbench.encoders.base import FOLDS, Category, Training
 from catbench.encoders.target import estimated_smoothing, shrunk_means
 
-_FIRST_PENALTY = 5.0
-_NUMBER_PENALTY = 5.0
-_NUMBER_TAIL = 4.0
-_ROUNDS = 2
+_FIRST_PENALTY = 5.0  # In rows. Only a start: each column's own is then estimated.
+_NUMBER_PENALTY = 5.0  # In rows. Just enough to steady numbers that move together.
+_NUMBER_TAIL = 4.0  # Standard deviations. Numbers are clipped here, so that a freak row sets no slope.
+_ROUNDS = 2  # Of estimating the penalties again, each at the cost of a solve.
+_TOLERANCE, _MOST_STEPS = 1e-4, 200  # Effects end up rounded to a few bits, so they need not be exact.
 
 
 @dataclass(frozen=True)
@@ -129,4 +134,4 @@ class _Design:
 
         system: Any = LinearOperator((len(scale), len(scale)), product, dtype=np.float64)
         first = None if start is None else start * used / scale
-        return scale * cg(system, scale * gathered(y), first, rtol=1e-4, maxiter=200)[0]
+        return scale * cg(system, scale * gathered(y), first, rtol=_TOLERANCE, maxiter=_MOST_STEPS)[0]

@@ -1,9 +1,11 @@
 """Learn from training rows how to turn any rows into a Matrix: fill, scale and encode."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
@@ -11,10 +13,12 @@ from catbench.base.errors import CatbenchError
 from catbench.base.settings import Fill, Settings
 from catbench.data.dataset import UNSEEN_ORDINAL, Dataset
 from catbench.data.identity import copy_codes
-from catbench.data.schema import MISSING_LEVEL, Column, Schema
+from catbench.data.schema import MISSING_LEVEL, Column, NumberFeature, Schema
 from catbench.encoders.base import Category, LevelReader, Role, Training
+from catbench.encoders.integers import IntegerViews, fit_integer_views
 from catbench.encoders.matrix import Matrix, check_dense_size
 from catbench.encoders.registry import Step, resolve_method
+from catbench.encoders.text import Embedding, fit_embedding
 
 POOLED_LEVEL = "(rare)"
 _ROLES: dict[str, Role] = {"numeric": "number", "date": "number", "boolean": "flag", "ordinal": "rank"}
@@ -66,7 +70,7 @@ class Scaling(Struct, frozen=True):
 class Codebook(Struct, frozen=True):
     """One method's frozen answer for one category."""
 
-    category: int  # Place in schema.categories.
+    category: int  # Place in Features.categories.
     method: str
     role: Role
     labels: list[str]
@@ -91,10 +95,35 @@ class Features(Struct, frozen=True):
     number_roles: list[Role]
     codebooks: list[Codebook]
     held_dense: bool = False
+    views: IntegerViews = msgspec.field(default_factory=IntegerViews)
+    embeddings: list[Embedding] = []
+
+    def numbers(self, schema: Schema) -> list[NumberFeature]:
+        """What the first columns of the Matrix stand for, one for each of `number_roles`."""
+        numbers = self.views.schema(schema).numbers
+        texts = ((numbers[text.number].column, label) for text in self.embeddings for label in text.labels)
+        kept = (numbers[place] for place in self.scaling.kept)
+        return [*kept, *(NumberFeature(f"{column.name}_{label}", column) for column, label in texts)]
+
+    def categories(self, schema: Schema) -> list[Column]:
+        """The schema's categories, then the numbers that are also read as categories."""
+        return self.views.schema(schema).categories
+
+    def widths(self, schema: Schema) -> Counter[str]:
+        """The Matrix's columns, by the column that they come from."""
+        widths, categories = Counter(number.column.name for number in self.numbers(schema)), self.categories(schema)
+        for book in self.codebooks:
+            widths[categories[book.category].name] += len(book.labels)
+        return widths
+
+    def applied(self, rows: Dataset) -> "FittedFeatures":
+        """For new rows, so nothing is cross-fitted."""
+        viewed = self.views.apply(rows)
+        numbers = _side_by_side(self.scaling.apply(viewed.numbers), [text.apply(viewed) for text in self.embeddings])
+        return FittedFeatures(self, rows, viewed, numbers, [None] * len(self.codebooks))
 
     def transform(self, rows: Dataset) -> Matrix:
-        blocks = (book.encode(rows.codes[:, book.category], rows.levels[book.category]) for book in self.codebooks)
-        return self.assemble(self.scaling.apply(rows.numbers), blocks)
+        return self.applied(rows).matrix()
 
     def assemble(self, numbers: np.ndarray, blocks: Iterator[np.ndarray]) -> Matrix:
         """Join the numbers and one block per codebook."""
@@ -123,8 +152,8 @@ class Features(Struct, frozen=True):
         return sorted(self.codebooks, key=lambda book: book.role == "indicator")
 
     def unseen(self, rows: Dataset) -> dict[int, int]:
-        """Per category, the number of rows whose level training never saw."""
-        books = {book.category: book for book in self.codebooks if book.labels}
+        """Per category of the schema, the number of rows whose level training never saw."""
+        books = {book.category: book for book in self.codebooks if book.labels and book.category < len(rows.levels)}
         return {
             category: int(np.count_nonzero(book.places(rows.codes[:, category]) == len(book.table) - 1))
             for category, book in books.items()
@@ -137,6 +166,7 @@ class FittedFeatures:
 
     features: Features
     rows: Dataset
+    viewed: Dataset  # The rows with Features.views applied.
     numbers: np.ndarray
     cross_fitted: list[np.ndarray | None]  # Per codebook.
 
@@ -144,7 +174,7 @@ class FittedFeatures:
         book, cross_fitted = self.features.codebooks[index], self.cross_fitted[index]
         if cross_fitted is not None:
             return cross_fitted[rows]
-        return book.encode(self.rows.codes[rows, book.category], self.rows.levels[book.category])
+        return book.encode(self.viewed.codes[rows, book.category], self.viewed.levels[book.category])
 
     def matrix(self, rows: slice = slice(None)) -> Matrix:
         blocks = (self.block(index, rows) for index in range(len(self.cross_fitted)))
@@ -153,36 +183,52 @@ class FittedFeatures:
 
 def fit_features(rows: Dataset, plan: FeaturePlan, log_target: bool, identity: tuple[object, ...]) -> FittedFeatures:
     """Learn from every one of `rows`. Random choices follow from `identity`."""
-    schema = rows.schema
-    steps = plan.steps(schema)
-    learners = [step.method.name for column in steps for step in column if step.method.needs_target]
-    if rows.target is None and (learners or plan.min_correlation):
+    response = response_of(rows, log_target)
+    views = fit_integer_views(rows, response)
+    viewed = views.apply(rows)
+    schema, steps = viewed.schema, plan.steps(viewed.schema)
+    methods = [step.method for column in steps for step in column]
+    learners = [method.name for method in methods if method.needs_target]
+    if response is None and (learners or plan.min_correlation):
         needy = f"The method {learners[0]}" if learners else "--min-correlation"
         raise CatbenchError(f"{needy} learns from the target. Name it with --target.")
-    response = response_of(rows, log_target)
-    scaling = _fit_scaling(rows, response, plan.min_correlation)
-    numbers = scaling.apply(rows.numbers)
-    units = rows.groups if rows.groups is not None else copy_codes(rows) if learners else None
-    training = Training(numbers, response, schema.classes, units, identity)
+    kinds = [number.column.kind for number in schema.numbers]
+    scaling = _fit_scaling(viewed, response, plan.min_correlation)
+    cross_fits = response is not None and (learners or "text" in kinds)
+    units = rows.groups if rows.groups is not None else copy_codes(rows) if cross_fits else None
+    training = Training(scaling.apply(viewed.numbers), response, schema.classes, units, identity)
 
-    views = [_Views(index, column, rows, training) for index, column in enumerate(schema.categories)]
+    texts = [fit_embedding(viewed, place, training) for place, kind in enumerate(kinds) if kind == "text"]
+    embeddings = [embedding for embedding, _ in texts]
+    roles = [_ROLES[kinds[place]] for place in scaling.kept] + [role for text in embeddings for role in text.roles]
+    codebooks, cross_fitted = _fit_codebooks(viewed, steps, plan.min_count, training)
+    features = Features(scaling, roles, codebooks, any(method.dense for method in methods), views, embeddings)
+    numbers = _side_by_side(training.numbers, [values for _, values in texts])
+    return FittedFeatures(features, rows, viewed, numbers, cross_fitted)
+
+
+def _fit_codebooks(
+    rows: Dataset, steps: list[list[Step]], min_count: int, training: Training
+) -> tuple[list[Codebook], list[np.ndarray | None]]:
+    columns = [_TrainingLevels(index, column, rows, training) for index, column in enumerate(rows.schema.categories)]
     if any(step.method.looks_across for column in steps for step in column):
         # Other methods get one column at a time, which saves memory on long tables.
-        training.categories = [view.pooled(plan.min_count)[0] for view in views]
+        training.categories = [column.pooled(min_count)[0] for column in columns]
     codebooks, cross_fitted = [], []
     for index, column_steps in enumerate(steps):
         for step in column_steps:
-            category, lookup = views[index].pooled(step.min_count or plan.min_count)
+            category, lookup = columns[index].pooled(step.min_count or min_count)
             code = step.method.fit(category, **step.params)
             table = code.table.astype(np.int32 if code.role == "indicator" else np.float32)
             codebooks.append(Codebook(index, step.method.name, code.role, code.labels, lookup, table, code.reader))
             cross_fitted.append(code.cross_fitted)
-        views[index].known.clear()
+        columns[index].known.clear()
     training.categories = []
-    number_features = schema.numbers
-    roles = [_ROLES[number_features[index].column.kind] for index in scaling.kept]
-    held_dense = any(step.method.dense for column in steps for step in column)
-    return FittedFeatures(Features(scaling, roles, codebooks, held_dense), rows, numbers, cross_fitted)
+    return codebooks, cross_fitted
+
+
+def _side_by_side(numbers: np.ndarray, texts: list[np.ndarray]) -> np.ndarray:
+    return np.hstack([numbers, *texts], dtype=np.float32) if texts else numbers
 
 
 def response_of(rows: Dataset, log_target: bool) -> np.ndarray | None:
@@ -195,7 +241,7 @@ def response_of(rows: Dataset, log_target: bool) -> np.ndarray | None:
 
 
 @dataclass
-class _Views:
+class _TrainingLevels:
     """One category renumbered to the levels that the training rows hold."""
 
     index: int
@@ -236,6 +282,8 @@ class _Views:
 def _fit_scaling(rows: Dataset, response: np.ndarray | None, min_correlation: float | None) -> Scaling:
     kept, statistics = [], []
     for index, (_, column) in enumerate(rows.schema.numbers):
+        if column.kind == "text":
+            continue
         values = np.ascontiguousarray(rows.numbers[:, index])
         finite = np.isfinite(values)
         present = values if (complete := finite.all()) else values[finite]

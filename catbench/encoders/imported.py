@@ -16,7 +16,7 @@ from catbench.encoders.base import FOLDS, Category, Code, Method, Role
 from catbench.encoders.matrix import check_dense_size
 
 _UNSEEN = "\N{REPLACEMENT CHARACTER}" * 3
-_PROBES = 8
+_PROBES = 8  # Altered levels. A few are enough to show whether an encoder tells unseen texts apart.
 _learns_from_target: dict[str, bool] = {}
 
 

@@ -11,7 +11,7 @@ from catbench.base.text import byte_size
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-MAX_DENSE_BYTES = 2_000_000_000
+MAX_DENSE_BYTES = 2_000_000_000  # Models copy it, often as float64, so more would exhaust an ordinary machine.
 
 
 def check_dense_size(rows: int, columns: int) -> None:

@@ -16,10 +16,10 @@ from catbench.encoders.unsupervised import bit_code, bits, dense_width
 _STEADY_ROWS = 30
 _FEWEST_STEADY_ROWS = 5
 _ROWS_PER_STEADY_LEVEL = 100
-_FEW_LEVELS = 32
+_FEW_LEVELS = 32  # This many of the commonest may get codes of their own, however few their rows.
 # The error that giving levels codes of their own may add, as a share of the target's unexplained variance.
 _DISTINCT_COST = 0.003
-_REFITS = 4
+_REFITS = 4  # Of the ladder. Each is cheap, and moves fewer levels than the last.
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from catbench.encoders.unsupervised import indicator_code
 # A column with many levels is treated as noise unless its level means differ by this many standard errors.
 _MANY_LEVELS = 30
 _EVIDENCE = 3.0
-_SMOOTHING_RANGE = (0.5, 100.0)
+_SMOOTHING_RANGE = (0.5, 100.0)  # In rows. The estimate is noisy, so no level is trusted wholly or not at all.
 
 
 def target_mean(category: Category, smoothing: float | None = None) -> Code:

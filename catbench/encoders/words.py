@@ -9,8 +9,8 @@ from msgspec import Struct
 from catbench.encoders.base import Category, Code
 
 _WORD = re.compile(r"\w+(?:\.\d+)?")
-_LONGEST_PREFIX = 3
-_FEWEST_ROWS = 5
+_LONGEST_PREFIX = 3  # The start of a postcode or part number names its area or family.
+_FEWEST_ROWS = 5  # A rarer word is not worth a column.
 
 
 class SharedWords(Struct, frozen=True, tag="vocabulary"):

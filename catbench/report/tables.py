@@ -178,12 +178,15 @@ def _choices(result: Result) -> TextTable:
     cells = [cell for cell in result.cells if cell.choices]
     if not cells:
         return TextTable("", [], [])
-    matters = [max((cell.choices[place].matters or 0) for cell in cells) for place in range(len(cells[0].choices))]
-    order = sorted(range(len(matters)), key=lambda place: -matters[place])
+    # Cells may differ in which whole numbers they read as categories.
+    chosen = [{choice.column: choice for choice in cell.choices} for cell in cells]
+    every = sorted((choice for cell in cells for choice in cell.choices), key=lambda choice: -(choice.matters or 0))
+    order = list(dict.fromkeys(choice.column for choice in every))
     rows: list[list[str | Entry]] = []
-    for place in order[:_MOST_ROWS]:
-        first, methods = cells[0].choices[place], (cell.choices[place].method for cell in cells)
-        rows.append([first.column, f"{first.levels:,}", f"{matters[place]:.1%}", *methods])
+    for name in order[:_MOST_ROWS]:
+        most = next(choice for choice in every if choice.column == name)
+        methods = (own[name].method if name in own else "" for own in chosen)
+        rows.append([name, f"{most.levels:,}", f"{most.matters or 0:.1%}", *methods])
     caption = "matters: the loss saved by encoding this column well and not as numeric, for the model most affected."
     return TextTable(
         "What auto chose",

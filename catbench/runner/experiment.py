@@ -22,6 +22,7 @@ from catbench.data.identity import without_chance_twins
 from catbench.data.splits import Split, split_kind
 from catbench.encoders.features import FeaturePlan
 from catbench.encoders.registry import METHODS, resolve_methods
+from catbench.encoders.scope import encoded_columns, scope_notices
 from catbench.models.objective import Objective, choose_objective
 from catbench.models.registry import MODELS, Candidate, resolve_models
 from catbench.runner.jobs import Job
@@ -57,7 +58,7 @@ class Experiment:
     def methods(self, names: Sequence[str] | None, default: Sequence[str] = DEFAULT_METHODS) -> list[str]:
         if names is None:
             names = refuse_imports(self.tuned.methods, self.settings.params, "--methods") if self.tuned else default
-        own = [column.method for column in self.dataset.schema.categories if column.method]
+        own = [column.method for column in self.dataset.schema.encodable if column.method]
         if own:
             resolve_methods(own, self.settings.parameters)
         return resolve_methods(names, self.settings.parameters)
@@ -86,6 +87,8 @@ class Experiment:
         if dataset.times is not None and dataset.groups is not None:
             rows = counted(round(fmean(len(split.train) for split in splits)), "row")
             self.notice(f"Training leaves out later rows and the held-out groups, which leaves {rows} on average.")
+        for message in scope_notices(dataset, encoded_columns(dataset, splits, self.objective.log_target)):
+            self.notice(message)
         return splits
 
     def mark_optimistic(self, cells: list[Cell], splits: list[Split]) -> None:

@@ -77,7 +77,7 @@ class Workbench:
     def run(self, job: Job) -> Iterator[Record]:
         dataset = job.make_rows() if job.make_rows else self._dataset
         assert dataset is not None
-        methods = {job.plan.method_for(column) for column in dataset.schema.categories}
+        methods = {job.plan.method_for(column) for column in dataset.schema.encodable}
         prepared = None
         for candidate in job.candidates:
             try:

@@ -80,11 +80,12 @@ def spread(scores: list[float]) -> float | None:
 
 def _commonest_choices(records: list[Record]) -> list[ColumnChoice]:
     """The set of choices that splits made most often. Taken whole, so that it keeps to any cap on width."""
-    sets = [tuple(choice.method for choice in record.choices) for record in records]
+    sets = [tuple((choice.column, choice.method) for choice in record.choices) for record in records]
     commonest = records[sets.index(Counter(sets).most_common(1)[0][0])]
     choices = []
-    for place, choice in enumerate(commonest.choices):
-        measured = [matters for record in records if (matters := record.choices[place].matters) is not None]
+    for choice in commonest.choices:
+        same = (other for record in records for other in record.choices if other.column == choice.column)
+        measured = [other.matters for other in same if other.matters is not None]
         matters = fmean(measured) if measured else None
         choices.append(ColumnChoice(column=choice.column, levels=choice.levels, method=choice.method, matters=matters))
     return choices

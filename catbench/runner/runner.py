@@ -48,7 +48,7 @@ class Runner:
         self.cache = RecordCache(dataset) if settings.cache and dataset is not None else None
         self._pool = pool
         self._column_methods = (
-            {column.method for column in dataset.schema.categories if column.method} if dataset else set()
+            {column.method for column in dataset.schema.encodable if column.method} if dataset else set()
         )
         self._method_applies = dataset is not None and any(not column.method for column in dataset.schema.categories)
         self._version = cache(code_version)

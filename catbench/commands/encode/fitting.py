@@ -74,7 +74,7 @@ class NewTable:
         for part in self.table.parts():
             rows = self.reader.read(part)
             self.unseen.update(self.features.unseen(rows))
-            yield EncodedBatch(part, _applied(self.features, rows), slice(None))
+            yield EncodedBatch(part, self.features.applied(rows), slice(None))
 
     @property
     def unseen_by_column(self) -> dict[str, int]:
@@ -90,7 +90,7 @@ class NewTable:
 
 def fit_method(rows: Dataset, method: str, settings: Settings, log_target: bool) -> FittedFeatures:
     plan = FeaturePlan.of(method, settings)
-    if any(plan.method_for(column) == AUTO for column in rows.schema.categories):
+    if any(plan.method_for(column) == AUTO for column in rows.schema.encodable):
         rows, plan = _with_auto_chosen(rows, plan, settings)
     return fit_features(rows, plan, log_target, (settings.seed,))
 
@@ -138,15 +138,12 @@ def _logs_target(rows: Dataset, settings: Settings, for_models: bool) -> bool:
     return choose_objective(rows, settings).log_target
 
 
-def _applied(features: Features, rows: Dataset) -> FittedFeatures:
-    return FittedFeatures(features, rows, features.scaling.apply(rows.numbers), [None] * len(features.codebooks))
-
-
 def _for_all_rows(fitted: FittedFeatures, found: Survey) -> FittedFeatures:
     assert found.targets is not None
     lacking = counted(int(np.isnan(found.targets).sum()), "row")
     notice = f"{lacking} with no target taught the encoder nothing, but still got their codes."
-    every = _applied(fitted.features, replace(found.rows, notices=[*found.rows.notices, notice]))
+    every = fitted.features.applied(replace(found.rows, notices=[*found.rows.notices, notice]))
+    every.numbers[fitted.rows.positions] = fitted.numbers  # The scores of free text are cross-fitted too.
     for index, cross_fitted in enumerate(fitted.cross_fitted):
         if cross_fitted is not None:
             block = every.block(index)

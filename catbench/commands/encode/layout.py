@@ -51,14 +51,14 @@ def matrix_layout(schema: Schema, features: Features) -> list[Piece]:
 
 
 def describe(pieces: list[Piece], schema: Schema, features: Features) -> list[OutputColumn]:
-    numbers, columns = schema.numbers, []
+    numbers, columns = features.numbers(schema), []
     for piece in pieces:
         if piece.origin == "codebook":
             book = features.codebooks[piece.index]
             labelled = zip(piece.names, book.labels, strict=True)
             columns += [OutputColumn(name, piece.source, book.method, label or None) for name, label in labelled]
         else:
-            method = "copy" if piece.origin == "copy" else numbers[features.scaling.kept[piece.index]].column.kind
+            method = "copy" if piece.origin == "copy" else numbers[piece.index].column.kind
             columns.append(
                 OutputColumn(piece.names[0], piece.source, "scaled" if method == "numeric" else method, None)
             )
@@ -77,13 +77,12 @@ def _copy(name: str, needed: bool) -> Piece:
 
 
 def _number_pieces(schema: Schema, features: Features) -> list[Piece]:
-    numbers = schema.numbers
-    kept = (numbers[place] for place in features.scaling.kept)
+    kept = features.numbers(schema)
     return [Piece("number", number.column.name, [number.name], index) for index, number in enumerate(kept)]
 
 
 def _codebook_pieces(schema: Schema, features: Features) -> list[Piece]:
-    categories = schema.categories
+    categories = features.categories(schema)
     return [
         Piece("codebook", source := categories[book.category].name, _names(source, book), index)
         for index, book in enumerate(features.codebooks)

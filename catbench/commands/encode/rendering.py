@@ -86,7 +86,7 @@ def _table_rows(batch: EncodedBatch, index: int) -> np.ndarray | None:
         return batch.fitted.block(index, batch.rows)[:, 0] % (len(book.labels) + 1)
     if book.reader is not None or batch.fitted.cross_fitted[index] is not None:
         return None
-    return book.places(batch.fitted.rows.codes[batch.rows, book.category])
+    return book.places(batch.fitted.viewed.codes[batch.rows, book.category])
 
 
 def _joined_rows(book: Codebook, separator: str) -> pl.Series:

@@ -49,7 +49,7 @@ def portfolio(dataset: Dataset, training_rows: int) -> list[Contender]:
     for method, label, settings in entries:
         # With no categories every encoding is the same, so each model is tried once.
         contender = Contender(
-            method if dataset.schema.categories else "ohe", Candidate(label, label.split("-")[0]), settings
+            method if dataset.schema.encodable else "ohe", Candidate(label, label.split("-")[0]), settings
         )
         found.setdefault(contender.key, contender)
     return list(found.values())
