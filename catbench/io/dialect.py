@@ -1,105 +1,93 @@
-"""How cells are separated and quoted."""
+"""How a text table is written: its encoding, separator, quotes and gaps."""
 
 import csv
-import io
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
 from typing import Any
+
+import polars as pl
 
 from catbench.base.errors import CatbenchError
 from catbench.base.settings import Settings
+from catbench.io.source import Source
 
-MAX_CELL_LENGTH = 1_000_000
-_SEPARATORS = ",;\t|"
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
-_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*(?:\r\n|\r|\n)', re.IGNORECASE)
-_SNIFFED_LINES = 60
+MAX_CELL_LENGTH = 1_000_000  # Anything longer is a quote left open.
+_SAMPLE_BYTES = 1 << 18  # Enough accents to judge by.
+_SNIFFED_LINES = 60  # The sniffer is slow, and more lines seldom change its answer.
+# The strictest first: nearly any bytes pass for Windows-1252.
+_ENCODINGS = {"utf_8": "utf-8", "utf_32": "utf-32", "utf_16": "utf-16", "cp1252": "windows-1252"}
+_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|", "none": "", "": ""}
 
 
-@dataclass(frozen=True)
+def guess_encoding(source: Source) -> str:
+    """Judged on the first lines that are not plain ASCII, however far down they are."""
+    with source.unpacked() as stream:
+        while (sample := stream.read(_SAMPLE_BYTES) + stream.readline()).isascii():
+            if not sample:
+                return "utf-8"
+    from charset_normalizer import from_bytes
+
+    whole = sample + bytes(-len(sample) % 4)  # A line of UTF-16 or UTF-32 ends in zeros that readline leaves behind.
+    fits = from_bytes(whole, cp_isolation=list(_ENCODINGS), threshold=100, preemptive_behaviour=False)
+    possible = {name for fit in fits for name in fit.could_be_from_charset}
+    return next((label for name, label in _ENCODINGS.items() if name in possible), "utf-8")
+
+
 class Dialect:
-    separator: str
-    quote: str | None = '"'
-    escape: str | None = None
+    def __init__(self, lines: list[str], settings: Settings, separators: str) -> None:
+        separator, quote, self.comment = (_given(settings, name) for name in ("separator", "quote", "comment"))
+        sample = "".join(line for line in lines if not line.startswith(self.comment or "# ")) or "".join(lines)
+        sniffed = _sniff("".join(sample.splitlines(True)[:_SNIFFED_LINES]), separator or separators)
+        self.separator, self.quote = separator or sniffed[0], sniffed[1] if quote is None else quote
+        if self.separator == self.quote:
+            raise CatbenchError("--separator and --quote must be different characters.")
+        between = re.escape(self.separator)
+        # A backslash before what would otherwise close the cell, or MySQL's mark of a gap in a file with no quotes.
+        escapes = rf'(^|{between}) *"[^"\n]*\\"([^"{between}\r\n]|"({between}|\r?$))|(^|{between})\\N({between}|\r?$)'
+        self.escaped = re.search(escapes, sample, re.MULTILINE) is not None and '\\"""' not in sample
+        bare = re.sub(r'"[^"]*("|\Z)|\b(NA|NaN|Inf|TRUE|FALSE)\b|\d[eE]', "", sample)
+        self.quotes_all_text = self.quote == '"' and '"' in sample and not re.search(r"[^\W\d]", bare)
+        self.gaps = ["\\N", "NA"] if self.quotes_all_text else ["\\N"]
+
+    def prepared(self, text: str) -> str:
+        """Protect what the parsers would lose: the quotes that make "NA" text, and backslashes that escape nothing."""
+        if self.quotes_all_text:
+            text = re.sub('"NA"(?!")', '"NA "', text)
+        escapable = re.escape(f"\\{self.separator}{self.quote}\r\n")
+        return re.sub(rf"(\\[{escapable}])|(\\)", r"\1\2\2", text) if self.escaped else text
+
+    def is_plain(self, block: str) -> bool:
+        """Whether quotes only surround whole cells, lines end in a line feed, and nothing is escaped or a comment."""
+        special = (self.escaped and "\\" in block) or (self.comment and self.comment in block)
+        if special or self.separator == " " or not (self.separator + self.quote).isascii():
+            return False
+        if not self.quote or self.quote not in block:
+            return "\r" not in block or not pl.select(pl.lit(block).str.contains(r"\r([^\n]|$)")).item()
+        between, mark = (rf"\x{ord(character):02x}" for character in (self.separator, self.quote))
+        cell = rf"(?:(?:{mark}[^{mark}]*{mark})+|[^{mark}{between}\r\n]*)"
+        return pl.select(pl.lit(block).str.contains(rf"\A{cell}(?:(?:{between}|\r?\n){cell})*\z")).item()
 
     def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
         csv.field_size_limit(max(MAX_CELL_LENGTH, csv.field_size_limit()))
-        return csv.reader(
-            lines,
-            delimiter=self.separator,
-            quotechar=self.quote,
-            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
-            escapechar=self.escape,
-            skipinitialspace=True,
-            strict=strict,
-        )
+        marks: dict[str, Any] = {"quotechar": self.quote or None, "escapechar": "\\" if self.escaped else None}
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict, **marks)
 
 
-def has_hint(sample: str) -> bool:
-    """Whether the first line is the `sep=;` that Excel understands."""
-    return _HINT.match(sample) is not None
+def _sniff(sample: str, separators: str) -> tuple[str, str]:
+    present = [separator for separator in separators if separator in sample] or [separators[0]]
+    if len(present) == 1 and "'" not in sample:
+        return present[0], '"'
+    from clevercsv import Detector
+
+    found = Detector().detect(sample.replace("\0", ""), delimiters=present)
+    # Apostrophes can pass for quotes, which would join rows.
+    single = found and found.quotechar == "'" and all(line.count("'") % 2 == 0 for line in sample.splitlines())
+    return (found and found.delimiter) or min(present, key=sample.count), "'" if single else '"'
 
 
-def sniff_dialect(sample: str, settings: Settings) -> Dialect:
-    hint = _HINT.match(sample)
-    lines = io.StringIO(sample, newline="").readlines()[(settings.header_line or 1) - 1 :]
-    sample = "".join(lines[:_SNIFFED_LINES])
-    if settings.separator is not None:
-        separators = [_character("separator", _SEPARATOR_NAMES.get(settings.separator.lower(), settings.separator))]
-    else:
-        separators = [hint[1]] if hint else _likely_separators(sample)
-    candidates = [Dialect(separator, quote) for separator in separators for quote in _quotes(sample, settings)]
-    candidates = [dialect for dialect in candidates if dialect.separator != dialect.quote]
-    if not candidates:
-        raise CatbenchError("--separator and --quote must be different characters.")
-    dialect = candidates[0] if len(candidates) == 1 else _most_consistent(sample, candidates)
-    escaped = replace(dialect, escape="\\")
-    whole = "".join(lines)
-    if f"\\{dialect.quote}" in whole and _well_quoted_rows(whole, escaped) > _well_quoted_rows(whole, dialect):
-        return escaped
-    return dialect
-
-
-def _likely_separators(sample: str) -> list[str]:
-    """Those that split the most lines. One that is missing from the header loses to one that is not."""
-    lines = [line for line in re.sub(r'"[^"]*"', "x", sample).splitlines() if line.strip()]
-    split = {separator: sum(separator in line for line in lines) for separator in _SEPARATORS}
-    most = max(split.values())
-    if lines and 2 * most < len(lines) and not any(separator in lines[0] for separator in _SEPARATORS):
-        return [min(split, key=split.__getitem__)]
-    return [separator for separator, count in split.items() if count == most] if most else [","]
-
-
-def _quotes(sample: str, settings: Settings) -> Iterator[str | None]:
-    if settings.quote is not None:
-        yield None if settings.quote.lower() in ("none", "") else _character("quote", settings.quote)
-    else:
-        cell = rf"(?:^|[{_SEPARATORS}]) ?{{0}}[^{{0}}\n]*{{0}}(?:[{_SEPARATORS}\r]|$)"
-        single, double = (len(re.findall(cell.format(mark), sample, re.MULTILINE)) for mark in "'\"")
-        yield "'" if single > double and not re.search(rf'(?:^|[{_SEPARATORS}])"', sample, re.MULTILINE) else '"'
-
-
-def _most_consistent(sample: str, candidates: list[Dialect]) -> Dialect:
-    from clevercsv.consistency import ConsistencyDetector
-    from clevercsv.dialect import SimpleDialect
-
-    theirs = {dialect: SimpleDialect(dialect.separator, dialect.quote or "", "") for dialect in candidates}
-    scores = ConsistencyDetector(skip=False).compute_consistency_scores(sample.replace("\0", ""), [*theirs.values()])
-    # Commas are common inside cells, so they lose a tie.
-    return max(candidates, key=lambda dialect: (scores[theirs[dialect]].Q or 0, dialect.separator != ","))
-
-
-def _well_quoted_rows(sample: str, dialect: Dialect) -> int:
-    rows = 0
-    with suppress(csv.Error):
-        for _ in dialect.reader(io.StringIO(sample, newline=""), strict=True):
-            rows += 1
-    return rows
-
-
-def _character(option: str, text: str) -> str:
-    if len(text) != 1 or text in "\r\n\0":
+def _given(settings: Settings, option: str) -> str | None:
+    if (text := getattr(settings, option)) is None:
+        return None
+    if len(character := _NAMES.get(text.lower(), text)) > 1 or character in ("\r", "\n", "\0"):
         raise CatbenchError(f"--{option} takes one character, not '{text}'.")
-    return text
+    return character

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from catbench.base.errors import CatbenchError
-from catbench.io.header import check_names
+from catbench.io.names import check_names
 from catbench.io.source import Source
 from catbench.io.table import Batch, Declared, Table, without_padding
 
@@ -58,9 +58,9 @@ class TypedTable(Table):
 
 def parquet_table(source: Source) -> TypedTable:
     with _explaining(source.name):
-        rows = pl.scan_parquet(source.path.resolve(), glob=False)
-        with source.path.open("rb") as file:
-            written = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}")).get("columns", [])
+        source.file.seek(0)
+        rows = pl.scan_parquet(source.file)
+        written = json.loads(pl.read_parquet_metadata(source.file).get("pandas", "{}")).get("columns", [])
         # Parquet stores a pandas category of numbers as plain numbers.
         categories = [column.get("field_name") for column in written if column.get("pandas_type") == "categorical"]
         return TypedTable(source.name, rows, _polars_categories(rows, categories), source.sha256)

@@ -1,179 +1,162 @@
-"""Find the line that names the columns, below any title."""
+"""Tables that are a plain grid of cells: which row names the columns, and which rows are data."""
 
-import csv
-import io
 import re
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice, pairwise
+from functools import cached_property
+from itertools import pairwise
+from statistics import mode
 from typing import NamedTuple
 
-from catbench.base.errors import CatbenchError
-from catbench.base.text import listed
-from catbench.io.dialect import Dialect, has_hint
-from catbench.io.names import unique_names
-from catbench.io.table import MISSING_WORDS, PADDING
+import numpy as np
+import polars as pl
 
-MAX_COLUMNS = 20_000
-_JUDGED_ROWS = 100
-_LONGEST_TITLE = 30
+from catbench.base.errors import CatbenchError
+from catbench.base.text import counted, listed
+from catbench.io.names import check_names, unique_names
+from catbench.io.source import Source
+from catbench.io.table import MISSING_WORDS, Batch, Table
+
+JUDGED_ROWS = 300  # Past the longest usual preamble, and enough to see which values recur.
+_LONGEST_TITLE = 30  # In rows, not counting comments.
 _NUMBER = re.compile(r"[-+(]?[$€£]?[\d.,' ]*\d(?:[eE][-+]?\d+)?[%)]?")
 
 
-class Line(NamedTuple):
+class Row(NamedTuple):
     line: int
-    last_line: int
+    next_line: int
     cells: list[str]
 
 
-@dataclass(frozen=True)
-class Header:
-    line: int
-    last_line: int
-    names: list[str]
-    places: list[int]  # Where each named column is in a row. The other places must be empty.
-    width: int  # The usual number of cells in a row.
-    unnamed: list[str]  # The names that were made up.
-    titles: int  # Lines of text above the header.
+class GridTable(Table):
+    _writes_row_names = False  # Whether a header may be one cell short, as R leaves it.
+
+    def __init__(self, source: Source, keep_empty_rows: bool) -> None:
+        self.name, self._source, self._keep_empty_rows, self.notices = source.name, source, keep_empty_rows, []
+
+    @cached_property
+    def sha256(self) -> str:
+        return self._source.sha256()
+
+    @abstractmethod
+    def _blocks(self, skipped: list[int]) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
+        """The cells from `_first_line` on, and their lines. Adds the lines of comments to `skipped`."""
+
+    def _lay_out(self, rows: list[Row], given: int | None) -> None:
+        if not (rows := [row for row in rows if any(row.cells)]):
+            raise CatbenchError(f"{self.name} is empty{f' from --header-line {given} on' if given else ''}.")
+        typical, word = _Typical(rows), self.line_word
+        at = typical.header_place() if given is None else 0
+        (line, self._first_line, names), body = rows[at], rows[at + 1 :]
+        notes = [f"Skipped {counted(at, word)} above the header on {word} {line} of {self.name}."] if at else []
+        if given == 0 or (given is None and body and typical.is_data(rows[at])):
+            names, self._first_line, line = [f"column_{place + 1}" for place in range(typical.width)], line, 0
+            notes = [] if given == 0 else [f"{self.name} seems to have no header, so its columns are column_1 and on."]
+        elif given is None and len(body) > 3 and typical.is_units(body[0]):
+            notes.append(f"Skipped the units or second header on {word} {body[0].line} of {self.name}.")
+            self._first_line = body.pop(0).next_line
+        if self._writes_row_names and typical.width == len(names) + 1 and typical.values[-1]:
+            names = ["", *names] if len(typical.values[0]) == len(typical.lower) > 1 else names
+        self._places = [p for p, name in enumerate(names) if name or any(any(r.cells[p : p + 1]) for r in body)]
+        self.unnamed = unique_names((f"column_{place + 1}" for place in self._places if not names[place]), names)
+        made_up = iter(self.unnamed)
+        self.columns = [names[place] or next(made_up) for place in self._places]
+        check_names(self.columns, self.name)
+        self.decisions["header-line"] = str(line)
+        self.notices += [f"{note} --header-line N takes the names from {word} N." for note in notes]
+        self._width, self._opening_notices = max(typical.width, self._places[-1] + 1), self.notices
+
+    def _parts(self) -> Iterator[Batch]:
+        skipped: list[int] = []
+        for grid, lines in self._blocks(skipped):
+            for spare in grid.drop(grid[:, self._places].columns):
+                if len(stray := spare.is_not_null().arg_true()):
+                    raise self._fault(lines[stray[0]], f"has a cell under no column name ('{spare[stray[0]][:30]}')")
+            cells = grid[:, self._places]
+            cells.columns = self.columns
+            if cells.width > 1 and (cells.to_series() == self.columns[0]).fill_null(True).any():
+                same = [pl.nth(place) == name for place, name in enumerate(self.columns) if name not in self.unnamed]
+                # With numbers for names, a row of data could equal the header.
+                repeated = pl.all_horizontal(same).fill_null(False) & (not self.columns[-1].isdecimal())
+                empty = pl.all_horizontal(pl.all().is_null()) & (not self._keep_empty_rows)
+                filler = cells.select(empty | repeated).to_series().to_numpy()
+                skipped += lines[filler].tolist()
+                cells, lines = cells.filter(~filler), lines[~filler]
+            yield Batch(cells, lines, cells)
+        rows, where = counted(len(skipped), "row"), f"{self.line_word} {listed(sorted(skipped), 3)}"
+        notice = f"Skipped {rows} of {self.name} with no values, a comment or the header again ({where})."
+        self.notices = [*self._opening_notices, notice] if skipped else self._opening_notices
+
+    def _fault(self, line: int, problem: str, remedy: str = "") -> CatbenchError:
+        remedy = remedy or "Mend it, quoting any value that holds the separator, or check --separator and --header-line"
+        return CatbenchError(f"{self.line_word.title()} {line} of {self.name} {problem}. {remedy}.")
 
 
-def find_header(sample: str, dialect: Dialect, name: str, given_line: int | None) -> Header:
-    skipped = given_line - 1 if given_line else int(has_hint(sample))
-    records = _records(sample, dialect, skipped)
-    if not records:
-        where = f" from line {given_line} on. Check --header-line" if given_line else ". It needs a header and rows"
-        raise CatbenchError(f"{name} is empty{where}.")
-    index = 0 if given_line else _header_index(records)
-    header, body = records[index], records[index + 1 :]
-    if any("\0" in cell for cell in header.cells):
-        raise CatbenchError(f"{name} is not a text table. If it is UTF-16, give --encoding utf-16-le.")
-    if not given_line:
-        _check_is_header(header, body, name)
-    width = _usual_width(body) if body else len(header.cells)
-    cells = header.cells
-    if width == len(cells) + 1 and dialect.separator != "," and _counts_rows([row.cells[0] for row in body]):
-        cells = ["", *cells] if any(row.cells[-1] for row in body) else cells  # R writes no cell above its row names.
-    places = [place for place, cell in enumerate(cells) if cell or any(_column(body, place))]
-    named = [cell for cell in cells if cell]
-    blanks = [place for place in places if not cells[place]]
-    made_up = dict(zip(blanks, unique_names((f"column_{place + 1}" for place in blanks), named), strict=True))
-    names = [cells[place] or made_up[place] for place in places]
-    check_names(names, name)
-    return Header(header.line, header.last_line, names, places, max(width, places[-1] + 1), [*made_up.values()], index)
+class _Typical:
+    """What the data looks like, going by the lower rows, and how the top rows differ from it."""
 
+    def __init__(self, rows: list[Row]) -> None:
+        plain = [row for row in rows if not _is_comment(row)] or rows
+        self.top = [row for row in rows if row.line <= plain[:_LONGEST_TITLE][-1].line]
+        lower = plain[min(len(plain) // 2, _LONGEST_TITLE) :]
+        self.width = mode(len(row.cells) for row in lower)
+        self.lower = [row for row in lower if len(row.cells) == self.width and row.cells != rows[0].cells]
+        self.values = [Counter(row.cells[place] for row in self.lower) for place in range(self.width)]
+        self.values = [Counter({cell: n for cell, n in cells.items() if _is_value(cell)}) for cells in self.values]
+        # Most and not all, or one stray word would hide a column of numbers.
+        numbers = [sum(n for cell, n in cells.items() if _NUMBER.fullmatch(cell)) for cells in self.values]
+        self.numeric = {place for place, cells in enumerate(self.values) if numbers[place] > 0.75 * cells.total()}
 
-def check_names(names: list[str], table: str) -> None:
-    if len(names) > MAX_COLUMNS:
-        raise CatbenchError(
-            f"{table} has {len(names):,} columns, past the limit of {MAX_COLUMNS:,}. "
-            "Keep fewer columns, or transpose it if its rows are the features."
-        )
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise CatbenchError(
-            f"{table} has more than one column called {listed(repeated)}. Give each its own name, "
-            "or give --header-line if the names are on another line."
-        )
+    def header_place(self) -> int:
+        """A row takes over from a title above it on two signs: it is fuller, set apart, or has words over numbers."""
+        best, data_rows = 0, 0
+        for at, (above, row) in enumerate(pairwise(self.top), 1):
+            data_rows = data_rows + 1 if self.is_data(row) else 0
+            if data_rows == 3:  # One or two may be details of an export, such as "Rows,120".
+                break
+            filled, title = (sum(map(bool, one.cells)) for one in (row, self.top[best]))
+            apart = (row.line > above.next_line and self.width > 1) or title == 1 < filled
+            signs = (filled > title) + apart + bool(self._words(row))
+            could_be_names = not data_rows and 2 * filled > sum(map(bool, self.values))
+            if best == at - 1 and _is_comment(above):
+                # One as wide as the table may hold the names, as NumPy writes them.
+                best += len(above.cells) != self.width or not (data_rows or self._recurring(row) or self.width == 1)
+            elif could_be_names and signs >= 2:
+                best = at
+        return best
 
+    def is_data(self, row: Row) -> bool:
+        if len(row.cells) != self.width or self._words(row):
+            return False
+        numbers = [row.cells[place] for place in sorted(self.numeric) if _is_value(row.cells[place])]
+        whole = [int(cell) for cell in row.cells if cell.isdecimal() and len(cell) < 5]
+        # Years, and the 0, 1, 2 of pandas, can be names.
+        named = all(1900 <= n < 2100 for n in whole) or (len(whole) > 1 and np.all(np.diff(whole) == 1))
+        if any(map(_NUMBER.fullmatch, numbers)) and not (named and len(whole) >= len(numbers)):
+            return True
+        return 2 * self._recurring(row) > self.width - len(self.numeric)
 
-def _records(sample: str, dialect: Dialect, skipped: int) -> list[Line]:
-    reader = dialect.reader(islice(io.StringIO(sample, newline=""), skipped, None))
-    records, line = [], skipped + 1
-    # Reading the rows meets the same fault later, and names its line.
-    with suppress(csv.Error):
-        for cells in islice(reader, _JUDGED_ROWS):
-            if any(stripped := [cell.strip(PADDING) for cell in cells]):
-                records.append(Line(line, skipped + reader.line_num, stripped))
-            line = skipped + reader.line_num + 1
-    return records
-
-
-def _header_index(records: list[Line]) -> int:
-    """The first line with a name for every column in use, unless that line is already data."""
-    lower = records[len(records) // 2 :]
-    width = _usual_width(lower)
-    rows = [record for record in lower if len(record.cells) == width]
-    # A saved row index has no name.
-    used = [place for place in range(1, width) if any(_column(rows, place))] or [0]
-    top = records[:_LONGEST_TITLE]
-    index = next((at for at, record in enumerate(top) if all(_cell(record, place) for place in used)), 0)
-    if index and not _follows_title(records[index - 1], records[index], records[index + 1 :]):
-        return max(range(index), key=lambda above: (sum(map(bool, records[above].cells)), -above))
-    # Details of an export can be as wide as a narrow table. A blank line sets them apart.
-    for later in range(index + 1, len(top)):
-        if top[later].line > top[later - 1].last_line + 1:
-            heads = _heads_numbers(top[later], records[later + 1 :]) and not _is_data(top[later], records[later + 1 :])
-            return later if heads and all(_cell(top[later], place) for place in used) else index
-    return index
-
-
-def _follows_title(above: Line, record: Line, below: list[Line]) -> bool:
-    """As opposed to being the first row under a header that leaves a column unnamed."""
-    set_apart = record.line > above.last_line + 1 or sum(map(bool, above.cells)) == 1
-    return not _is_data(record, below) and (set_apart or _heads_numbers(record, below))
-
-
-def _is_data(record: Line, below: list[Line]) -> bool:
-    numbers = [cell for cell in record.cells if _NUMBER.fullmatch(cell)]
-    if not below or (numbers and not _could_be_names(numbers)):
-        return True
-    words = [(place, cell) for place, cell in enumerate(record.cells) if cell.lower() not in MISSING_WORDS]
-    return any(cell in _column(below, place) for place, cell in words if cell not in numbers)
-
-
-def _could_be_names(numbers: list[str]) -> bool:
-    return _counts_rows(numbers) or all(re.fullmatch(r"(19|20)\d\d", cell) for cell in numbers)
-
-
-def _check_is_header(header: Line, body: list[Line], name: str) -> None:
-    numeric = _numeric_places(body[1:])
-    above = [_cell(header, place) for place in numeric]
-    if above and all(_NUMBER.fullmatch(cell) for cell in above) and _is_data(header, body):
-        raise CatbenchError(
-            f"{name} seems to have no header: line {header.line} holds values ({listed(header.cells, 3)}). "
-            f"Add a line of column names, or give --header-line {header.line} if these are the names."
-        )
-    if len(body) > 3 and body[0].cells != header.cells and _heads_numbers(body[0], body[1:]):
-        words = [cell for cell in body[0].cells if cell.lower() not in MISSING_WORDS]
+    def is_units(self, row: Row) -> bool:
+        words = len(self._words(row))
         # One word among real values is only a slip in that cell.
-        if (len(numeric) > 1 or len(words) == 1) and not _is_data(body[0], body[1:]):
-            raise CatbenchError(
-                f"Line {body[0].line} of {name} looks like units or a second header ({listed(words, 3)}). Remove it, "
-                f"or give --header-line: {body[0].line} if it has the names, {header.line} if it is data."
-            )
+        return (words > 1 or words == sum(map(_is_value, row.cells)) == 1 < self.width) and not self._recurring(row)
+
+    def _words(self, row: Row) -> list[str]:
+        """Its cells where the data has numbers, unless one of them starts like a number."""
+        cells = [cell for place, cell in enumerate(row.cells) if place in self.numeric and _is_value(cell)]
+        return [] if any(re.match(r"\W*\d", cell) for cell in cells) else cells
+
+    def _recurring(self, row: Row) -> int:
+        """How many of its cells of text occur in other rows."""
+        texts = [(place, cell) for place, cell in enumerate(row.cells[: self.width]) if place not in self.numeric]
+        own = row in self.lower
+        return sum(self.values[place][cell] > own for place, cell in texts)
 
 
-def _heads_numbers(record: Line, below: list[Line]) -> bool:
-    """Whether the record has words, and no number, where the rows below have numbers."""
-    cells = [cell for place in _numeric_places(below) if (cell := _cell(record, place)).lower() not in MISSING_WORDS]
-    return bool(cells) and not any(re.match(r"\W*\d", cell) for cell in cells)
+def _is_comment(row: Row) -> bool:
+    return row.cells[0].startswith("# " if any(row.cells[1:]) else "#")
 
 
-def _numeric_places(rows: list[Line]) -> list[int]:
-    rows = rows[:20]
-    columns = (_column(rows, place) for place in range(_usual_width(rows) if rows else 0))
-    return [
-        place
-        for place, cells in enumerate(columns)
-        if any(cells) and all(_NUMBER.fullmatch(cell) for cell in cells if cell)
-    ]
-
-
-def _counts_rows(cells: list[str]) -> bool:
-    """Whether these are consecutive whole numbers, as row numbers and default column names are."""
-    cells = [cell for cell in cells if cell]
-    whole = all(cell.isdecimal() and len(cell) < 10 for cell in cells)
-    return len(cells) > 1 and whole and all(int(after) - int(before) == 1 for before, after in pairwise(cells))
-
-
-def _usual_width(records: list[Line]) -> int:
-    return Counter(len(record.cells) for record in records).most_common(1)[0][0]
-
-
-def _cell(record: Line, place: int) -> str:
-    return record.cells[place] if place < len(record.cells) else ""
-
-
-def _column(records: list[Line], place: int) -> Iterator[str]:
-    return (_cell(record, place) for record in records)
+def _is_value(cell: str) -> bool:
+    return cell.lower() not in MISSING_WORDS

@@ -1,10 +1,13 @@
 """Find columns by name, and keep names apart."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from catbench.base.errors import CatbenchError, unknown_name
 from catbench.base.text import listed
+
+MAX_COLUMNS = 20_000  # A wider table is most likely on its side.
 
 
 class ColumnFinder:
@@ -31,6 +34,19 @@ class ColumnFinder:
         if (found := self.find(name)) is None:
             raise unknown_name("column", name, self.columns)
         return found
+
+
+def check_names(names: list[str], table: str) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise CatbenchError(
+            f"{table} has {len(names):,} columns, past the limit of {MAX_COLUMNS:,}. "
+            "Keep fewer columns, or transpose it if its rows are the features."
+        )
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise CatbenchError(
+            f"{table} has more than one column called {listed(repeated)}. Give each its own name, "
+            "or give --header-line: the line that has the names, or 0 if none does."
+        )
 
 
 def unique_names(wanted: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:

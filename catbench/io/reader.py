@@ -18,12 +18,19 @@ from catbench.io.table import Table
 def open_table(data: Data | None, settings: Settings, keep_empty_rows: bool = False) -> Iterator[Table]:
     """With `keep_empty_rows`, a row of bare separators is a row of gaps. Otherwise it is skipped."""
     if data is None:
-        raise CatbenchError("No data was given. Name a CSV or Parquet file, or - for standard input.")
+        raise CatbenchError("No data was given. Name a CSV, Excel or Parquet file, or - for standard input.")
     if not is_path(data):
         yield frame_table(data)
         return
     with open_source(data) as source:
-        yield parquet_table(source) if source.is_parquet else DelimitedTable(source, settings, keep_empty_rows)
+        if source.is_parquet:
+            yield parquet_table(source)
+        elif source.is_workbook:
+            from catbench.io.workbook import WorkbookTable
+
+            yield WorkbookTable(source, settings, keep_empty_rows)
+        else:
+            yield DelimitedTable(source, settings, keep_empty_rows)
 
 
 def is_path(data: object) -> TypeGuard[PathText]:

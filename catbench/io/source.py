@@ -1,4 +1,4 @@
-"""A file, a pipe or standard input, as bytes or text that can be read more than once."""
+"""A file, a pipe or standard input, as bytes that can be read more than once."""
 
 import gzip
 import hashlib
@@ -6,22 +6,19 @@ import io
 import shutil
 import sys
 import tempfile
+import threading
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText
+from catbench.base.text import listed
 
-# The strictest first: nearly any bytes pass for Windows-1252.
-_GUESSED_ENCODINGS = {"utf_8": "utf-8", "utf_32": "utf-32", "utf_16": "utf-16", "cp1252": "windows-1252"}
-_SAMPLE_BYTES = 1 << 18
 _OTHER_FORMATS = {
-    b"PK\x03\x04": "a zip archive or a workbook. Unzip it, or save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
     b"\xfd7zXZ": "compressed with xz. Unpack it, or pipe it in: xzcat FILE | catbench ... -",
     b"BZh91AY": "compressed with bzip2. Unpack it, or pipe it in: bzcat FILE | catbench ... -",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or pipe it in: zstdcat FILE | catbench ... -",
@@ -29,77 +26,71 @@ _OTHER_FORMATS = {
 }
 
 
-@dataclass(frozen=True)
 class Source:
-    name: str
-    path: Path
-    start: bytes  # The first few bytes, which tell the format.
-
-    @property
-    def is_parquet(self) -> bool:
-        return self.start.startswith(b"PAR1\x15")
-
-    @property
-    def is_gzip(self) -> bool:
-        return self.start.startswith(b"\x1f\x8b")
+    def __init__(self, name: str, file: IO[bytes]) -> None:
+        self.name, self.file, self.lock = name, file, threading.Lock()
+        start = _Cursor(self).read(8)
+        for mark, description in _OTHER_FORMATS.items():
+            if start.startswith(mark):
+                raise CatbenchError(f"{name} is {description}.")
+        self._members = zipfile.ZipFile(file).namelist() if start.startswith(b"PK\x03\x04") else []
+        self._is_gzip, self.is_parquet = start.startswith(b"\x1f\x8b"), start.startswith(b"PAR1\x15")
+        self.is_workbook = start.startswith(b"\xd0\xcf\x11\xe0") or "[Content_Types].xml" in self._members
 
     def sha256(self) -> str:
-        with self.path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        return hashlib.file_digest(_Cursor(self), "sha256").hexdigest()
 
     @contextmanager
-    def binary(self) -> Iterator[IO[bytes]]:
-        with _explaining(self.name), (gzip.open if self.is_gzip else open)(self.path, "rb") as stream:
-            yield stream  # type: ignore[misc]
+    def unpacked(self) -> Iterator[Any]:
+        with _explaining(self.name), io.BufferedReader(_Cursor(self)) as stream:
+            if self._members and not self.is_workbook:
+                files = [name for name in self._members if not name.endswith("/") and Path(name).name[0] != "."]
+                if len(files) != 1 or zipfile.ZipFile(stream).getinfo(files[0]).flag_bits & 1:
+                    raise CatbenchError(f"{self.name} has a password or several files ({listed(files)}). Unzip it.")
+                yield zipfile.ZipFile(stream).open(files[0])  # noqa: SIM115
+            else:
+                yield gzip.GzipFile(fileobj=stream) if self._is_gzip else stream
 
-    @contextmanager
-    def text(self, encoding: str) -> Iterator[IO[str]]:
-        """Bytes that do not fit the encoding come through as surrogates, so that their line can be named."""
-        with self.binary() as raw:
-            try:
-                stream = io.TextIOWrapper(raw, encoding, errors="surrogateescape", newline="")
-            except LookupError:
-                raise CatbenchError(f"There is no text encoding '{encoding}'. Try utf-8, utf-16 or cp1250.") from None
-            try:
-                yield stream
-            except UnicodeError:
-                raise CatbenchError(f"{self.name} is not {encoding} text. Name its encoding with --encoding.") from None
 
-    def guess_encoding(self) -> str:
-        """Judged on the first lines that are not plain ASCII, however far down they are."""
-        with self.binary() as stream:
-            while (sample := stream.read(_SAMPLE_BYTES) + stream.readline()).isascii():
-                if not sample:
-                    return "utf-8"
-        from charset_normalizer import from_bytes
+class _Cursor(io.RawIOBase):
+    """Each pass has its own position, since a temporary file with no name cannot be opened again."""
 
-        # A line of UTF-16 or UTF-32 ends in zeros that readline leaves behind.
-        whole = sample + bytes(-len(sample) % 4)
-        fits = from_bytes(whole, cp_isolation=list(_GUESSED_ENCODINGS), threshold=100, preemptive_behaviour=False)
-        possible = {name for fit in fits for name in fit.could_be_from_charset}
-        return next((label for name, label in _GUESSED_ENCODINGS.items() if name in possible), "utf-8")
+    def __init__(self, source: Source) -> None:
+        self._source, self._position = source, 0
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        with self._source.lock:
+            self._source.file.seek(self._position)
+            self._position = self._source.file.seek(offset, whence)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        with self._source.lock:
+            self._source.file.seek(self._position)
+            size = self._source.file.readinto(buffer)  # type: ignore[attr-defined]
+        self._position += size
+        return size
 
 
 @contextmanager
 def open_source(data: PathText) -> Iterator[Source]:
     piped = str(data) == "-"
-    path = Path(data)
-    name = "standard input" if piped else path.name
+    if piped and (sys.stdin is None or sys.stdin.isatty()):
+        raise CatbenchError("Nothing is piped to standard input. Pipe a table in, or name a file.")
     with ExitStack() as stack:
-        with _explaining(name if piped else str(data)):
-            if piped and (sys.stdin is None or sys.stdin.isatty()):
-                raise CatbenchError("Nothing is piped to standard input. Pipe a table in, or name a file.")
-            if piped or not path.is_file():
-                pipe = sys.stdin.buffer if piped else stack.enter_context(path.open("rb"))
-                path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="catbench-"))) / "input"
-                with path.open("wb") as copy:
-                    shutil.copyfileobj(pipe, copy)
-            with path.open("rb") as stream:
-                start = stream.read(8)
-        for mark, description in _OTHER_FORMATS.items():
-            if start.startswith(mark):
-                raise CatbenchError(f"{name} is {description}.")
-        yield Source(name, path, start)
+        with _explaining("standard input" if piped else str(data)):
+            file = sys.stdin.buffer if piped else stack.enter_context(Path(data).open("rb", buffering=0))
+            if piped or not file.seekable():
+                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(pipe, file)
+                file.flush()
+            source = Source("standard input" if piped else Path(data).name, file)
+        yield source
 
 
 @contextmanager
@@ -110,7 +101,7 @@ def _explaining(name: str) -> Iterator[None]:
         raise CatbenchError(f"There is no file {name}. Check the path.") from None
     except IsADirectoryError:
         raise CatbenchError(f"{name} is a folder. Name a CSV or Parquet file.") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise CatbenchError(f"{name} is a damaged or cut-off gzip file. Get a new copy.") from None
-    except OSError as error:
-        raise CatbenchError(f"Cannot read {name}: {error.strerror or error}.") from None
+    except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error):
+        raise CatbenchError(f"{name} is a damaged or cut-off gzip or zip file. Get a new copy.") from None
+    except (OSError, NotImplementedError) as error:
+        raise CatbenchError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from None

@@ -4,11 +4,12 @@ import gzip
 import io
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from catbench.base.files import PathText, replacing
 
@@ -52,14 +53,18 @@ def write_text(pieces: Iterable[memoryview], destination: PathText) -> None:
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], destination: PathText) -> None:
-    """Polars cannot append to a Parquet file, so batches wait on disk and are then streamed into one."""
-    with replacing(destination) as partial, tempfile.TemporaryDirectory(prefix="catbench-") as folder:
-        pieces: list[Path] = []
+    """Polars cannot append to a Parquet file, so batches wait in a file with no name and are then streamed into one."""
+    with replacing(destination) as partial, tempfile.TemporaryFile() as waiting:
+        sizes = []
+        for frame in frames:
+            sizes.append(waiting.write(frame.write_ipc(None, compression="lz4").getbuffer()))
+        waiting.seek(0)
+
+        def pieces(*_: Any) -> Iterator[pl.DataFrame]:
+            return (pl.read_ipc(waiting.read(size)) for size in sizes)
+
         try:
-            for frame in frames:
-                pieces.append(Path(folder) / f"{len(pieces)}.arrow")
-                frame.write_ipc(pieces[-1], compression="lz4")
             with partial.open("wb") as file:
-                pl.scan_ipc(pieces, glob=False).sink_parquet(file)
+                register_io_source(pieces, schema=frame.schema).sink_parquet(file)
         except pl.exceptions.ComputeError as error:
             raise OSError(str(error).splitlines()[0]) from None

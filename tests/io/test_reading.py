@@ -4,6 +4,9 @@ import csv
 import gzip
 import io
 import random
+import sys
+import tempfile
+import zipfile
 
 import pandas as pd
 import polars as pl
@@ -34,7 +37,21 @@ def read(tmp_path):
     return run
 
 
+def zipped(files):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(zipfile.ZipInfo(name), text)
+    return packed.getvalue()
+
+
 SAVED_AS = {
+    "zip": zipped({"data/": "", "data/t.csv": CLEAN, "__MACOSX/data/._t.csv": "x"}),
+    "units": CLEAN.replace("size\n", "size\n,m2\n"),
+    "title and units": "Sales\n" + CLEAN.replace("size\n", "size\n-,m2\n"),
+    "details with numbers": "Rows,4\nVersion,2\n\n" + CLEAN,
+    "comment as wide as the table": "# town, size\n" + CLEAN,
+    "long preamble": "# line, with, commas\n" * 120 + CLEAN,
+    "comments among the rows": CLEAN.replace("Lyon", "# second batch\n#\nLyon") + "#end\n",
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no final newline": CLEAN.rstrip(),
@@ -81,10 +98,11 @@ def test_a_table_reads_the_same_however_it_was_saved(read, form):
         ("", "empty"),
         ("town,size\n", "no rows"),
         ("town,town\na,b\n", "more than one column called town"),
-        (CLEAN.removeprefix("town,size\n"), "no header"),
-        (CLEAN.replace("size\n", "size\n,m2\n"), "Line 2 .*units"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut-off gzip"),
-        (b"PK\x03\x04rest", "zip archive"),
+        (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "several files .*a.csv.*b.csv"),
+        (zipped({"[Content_Types].xml": "", "word/document.xml": ""}), "as a workbook"),
+        ("a,b,\n" + "x,1,\n" * 400 + "y,2,oops\n", "Line 402 .*'oops'"),
+        (gzip.compress(CLEAN.encode())[:-12], "cut-off"),
+        (b"PK\x03\x04rest", "damaged"),
         (b"PAR1\x15broken", "Cannot read"),
         ('[{"a": 1}]', "JSON"),
         ("town,size\nx,2\n".encode("utf-16-le"), "--encoding"),
@@ -120,6 +138,74 @@ def test_a_broken_file_is_refused_with_its_cause(read, content, message):
 )
 def test_awkward_cells_are_kept(read, content, rows):
     assert read(content)[1] == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("oak,5.5\nelm,7\nash,2\n", {}),
+        ("# export\noak,5.5\nelm,7\nash,2\n", {}),
+        ("oak,1999\nelm,2004\noak,2011\n", {}),
+        ("oak,high\nelm,low\nelm,high\noak,low\n", {}),
+        ("oak,high\nelm,low\n", {"header_line": 0}),
+    ],
+)
+def test_a_file_with_no_header_keeps_every_row(read, content, options):
+    columns, rows, notices = read(content, **options)
+    assert columns == ["column_1", "column_2"]
+    assert rows == [tuple(line.split(",")) for line in content.splitlines() if "," in line]
+    assert any("no header" in notice for notice in notices) == (not options)
+
+
+@pytest.mark.parametrize("header", ["text,spam", "#,kind", "# n,kind", "#id,kind"])
+def test_an_odd_header_is_still_the_header(read, header):
+    assert read(f"{header}\n1a,spam\n2b,ham\n3c,spam\n4d,ham\n")[0] == header.split(",")
+
+
+def test_a_row_that_starts_like_a_comment_is_data_unless_told(read):
+    content = "# colours\nhex,n\n#f00,1\n# 2 pencil,2\n# a note\nred,3\n"
+    _, rows, notices = read(content)
+    assert rows == [("#f00", "1"), ("# 2 pencil", "2"), ("red", "3")]
+    assert "line 5" in notices[-1]
+    assert read(content, comment="#")[1] == [("red", "3")]
+    assert read('a,b\n% 5,"x\n"y\n% z",1\n', comment="%")[1] == [("y\n% z", "1")]
+    with pytest.raises(CatbenchError, match="Line 5"):
+        read(content, comment="none")
+
+
+@pytest.mark.parametrize("blank", ["", "\n"], ids=["regular", "irregular"])
+def test_gaps_as_r_and_mysql_write_them(read, blank):
+    columns, rows, _ = read(f'"code","n"\n"1","NA",NA\n{blank}"2",NA,1e-04\n"3","a ""NA"" b",3\n"4","x",4\n')
+    assert columns == ["column_1", "code", "n"]
+    assert rows[:3] == [("1", "NA", None), ("2", None, "1e-04"), ("3", 'a "NA" b', "3")]
+    assert read(f'code,n\nNA,1\n{blank}"a,b",2\n')[1] == [("NA", "1"), ("a,b", "2")]
+    assert read(f'a,b\n\\N,"12\\" pipe"\n{blank}"Y","C:\\\\"\n')[1] == [(None, '12" pipe'), ("Y", "C:\\")]
+    assert read(f"a\tb\nx\\\ty\t\\N\n{blank}z\t2\n")[1] == [("x\ty", None), ("z", "2")]
+
+
+def test_a_row_of_bare_separators_can_be_kept(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\nx,1\n,\n\ny,2\n")
+    with open_table(tmp_path / "t.csv", make_settings({}), keep_empty_rows=True) as table:
+        [part] = table.parts()
+    assert (part.cells.rows(), part.lines.tolist()) == ([("x", "1"), (None, None), ("y", "2")], [2, 3, 5])
+
+
+@pytest.mark.parametrize("form", ["gzip", "zip", "crlf", "parquet"])
+def test_piped_input_and_parquet_output_leave_no_named_copy(tmp_path, monkeypatch, form):
+    def frames(table):
+        for cells in table.batches():
+            yield cells
+            assert not any((tmp_path / "temp").iterdir())
+
+    pl.DataFrame(ROWS, HEADER, orient="row").write_parquet(parquet := io.BytesIO())
+    content = SAVED_AS.get(form) or parquet.getvalue()
+    (tmp_path / "temp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temp"))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode() if form == "crlf" else content)))
+    with open_table("-", make_settings({})) as table:
+        assert pl.concat(table.batches()).rows() == ROWS
+        write_table(frames(table), tmp_path / "t.parquet")
+    assert pl.read_parquet(tmp_path / "t.parquet").rows() == ROWS
 
 
 def test_flags_override_each_guess(read):

@@ -14,7 +14,7 @@ from catbench.commands.encode.layout import OutputColumn
 from catbench.commands.encode.rendering import OutgoingTable
 from catbench.encoders.matrix import check_dense_size
 from catbench.io.frames import is_pandas
-from catbench.io.header import MAX_COLUMNS
+from catbench.io.names import MAX_COLUMNS
 from catbench.io.reader import is_path
 from catbench.io.table import one_ahead
 from catbench.io.writer import is_parquet_name, separator_for, write_table, write_text
