@@ -20,14 +20,14 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
           cache: pip
       - run: pip install -r requirements.txt
 
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v6
         with:
           path: ~/.cache/catbench
           key: catbench-${{ github.run_id }}-${{ github.run_attempt }}
@@ -37,13 +37,13 @@ jobs:
         run: sh ci/ci_gate.sh "$DATA" "$TARGET" "$BASELINE"
 
       # Also after a failure or a cancellation, so that the next run resumes.
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v6
         if: always()
         with:
           path: ~/.cache/catbench
           key: catbench-${{ github.run_id }}-${{ github.run_attempt }}
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: catbench-result
