@@ -7,8 +7,11 @@ from collections.abc import Iterable
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: found.group().encode("unicode_escape").decode(), text)
+def printable(text: str, keep: str = "") -> str:
+    """Control characters, except those in `keep`, are spelled out as Python would."""
+    return _UNPRINTABLE.sub(
+        lambda found: found[0] if found[0] in keep else found[0].encode("unicode_escape").decode(), text
+    )
 
 
 def spreadsheet_safe(text: str) -> str:

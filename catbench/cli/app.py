@@ -11,7 +11,7 @@ import typer
 
 from catbench import __version__
 from catbench.base.errors import CatbenchError
-from catbench.cli.console import say, silence
+from catbench.cli.console import guard_streams, say, silence
 
 # Each is a module of this package with a function called `command`.
 COMMANDS = {
@@ -60,10 +60,11 @@ def build_app(commands: Collection[str] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _unwind_on_signals()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Files and pipes get UTF-8 whatever the locale. A terminal gets what it can show.
         sys.stdout.reconfigure(encoding=sys.stdout.encoding if sys.stdout.isatty() else "utf-8", errors="replace")
+    guard_streams()
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:
         try:
@@ -81,6 +82,20 @@ def main() -> None:
         if isinstance(error, BrokenPipeError):
             sys.exit(0)
         _fail(f"{error.filename or 'Cannot write the output'}: {error.strerror or error}.")
+
+
+def _unwind_on_signals() -> None:
+    """Being told to end, or losing the terminal, acts as Ctrl-C does: workers end and temporary files go."""
+    endings = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
+
+    def unwind(*_: object) -> None:
+        for number in endings:  # A closed terminal sends SIGHUP twice, and the second must not cut the tidying short.
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    for number in endings:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, unwind)
 
 
 def _fail(message: str) -> None:

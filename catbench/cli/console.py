@@ -1,12 +1,53 @@
 """Results go to stdout; notices, progress and errors go to stderr."""
 
+import codecs
+import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from typing import Any, TextIO
 
 from catbench.base.text import printable
+
+
+class _Guard(io.BufferedIOBase):
+    """Passes text on to a stream with its control characters spelled out, since users' cells may hold escapes."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream, self._decoder = stream, codecs.getincrementaldecoder("utf-8")("replace")
+
+    def write(self, data: Any) -> int:
+        self.stream.write(printable(self._decoder.decode(bytes(data)), keep="\n\t"))
+        self.stream.flush()
+        return len(data)
+
+    def writable(self) -> bool:
+        return True
+
+    def isatty(self) -> bool:
+        return self.stream.isatty()
+
+    def fileno(self) -> int:
+        return self.stream.fileno()
+
+
+def guard_streams() -> None:
+    """Whoever prints from now on, a library included, cannot send an escape sequence to a terminal or a log."""
+    sys.stderr = _guarded(sys.stderr)
+    if sys.stdout.isatty():
+        sys.stdout = _guarded(sys.stdout)
+
+
+def _guarded(stream: TextIO) -> TextIO:
+    guard: Any = _Guard(stream)
+    return io.TextIOWrapper(guard, "utf-8", errors="backslashreplace", newline="\n", write_through=True)
+
+
+def unguarded(stream: TextIO) -> TextIO:
+    """For Rich, whose colours are escape sequences. Its callers make users' text printable."""
+    guard = getattr(stream, "buffer", None)
+    return guard.stream if isinstance(guard, _Guard) else stream
 
 
 def say(message: str, label: str = "") -> None:
@@ -43,6 +84,8 @@ def progress_bar(description: str) -> Iterator[Callable[[float, float], None]]:
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
     columns = (description, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+    with Progress(
+        *columns, console=Console(file=unguarded(sys.stderr)), transient=True, redirect_stdout=False
+    ) as progress:
         task = progress.add_task(description, total=None)
         yield lambda done, total: progress.update(task, completed=done, total=total)
