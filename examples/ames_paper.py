@@ -14,8 +14,8 @@ import ames_mappings
 
 import catbench
 from catbench.base.files import write_file
+from catbench.commands.report import check_folder
 from catbench.report.exports import markdown
-from catbench.report.plots import prepare_folder
 from catbench.report.terminal import print_blocks
 from catbench.storage.results import read_result
 
@@ -68,7 +68,8 @@ def main() -> None:
     if min(options.repeats, options.mappings) < 2:
         parser.error("a spread needs --repeats and --mappings of at least 2")
     try:
-        prepare_folder(options.output)
+        check_folder(options.output)
+        options.output.mkdir(parents=True, exist_ok=True)
         for name in (name for name in EXPERIMENTS if name in options.only):
             print(f"Running the experiment '{name}'.", file=sys.stderr)
             write_file(options.output / f"{name}.json", run(name, options.data / "train.csv", options.output, options))

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from catbench.base.files import all_or_none, check_kind
 from catbench.base.options import RunningOptions
 from catbench.base.settings import Format, Settings
 from catbench.cli.options import with_settings
@@ -52,18 +53,17 @@ def command(
     fitting = {"methods": methods, "models": models, "params": params, "depth": depth}
     design = make_design(data | fitting | {"runs": runs, "held_out": held_out})
     if plots:
-        from catbench.commands.report import write_report
-        from catbench.report.plots import prepare_folder
+        from catbench.commands.report import check_folder, write_report
 
-        prepare_folder(plots)
+        check_folder(plots)
     check_files(settings, output)
+    check_kind("result", output)
     with watching("Fitting") as watcher:
         result = run_study(design, settings, watcher)
-    try:
-        finish(result, settings, output, show=_show)
-    finally:
+    with all_or_none():
         if plots:
             write_report(result, None, plots=plots, plot_format=plot_format)
+        finish(result, settings, output, show=_show)
 
 
 def _show(result: "StudyResult", format: Format) -> None:

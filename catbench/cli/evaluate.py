@@ -20,7 +20,7 @@ def command(
 
     With no --baseline or --threshold, it exits 1 if the score is worse than the model's own held-out score.
     """
-    from catbench.base.files import check_outputs
+    from catbench.base.files import check_kind, check_outputs
     from catbench.cli.console import show_notices
     from catbench.cli.output import check_files, finish
     from catbench.commands.evaluate import run_evaluation
@@ -28,6 +28,7 @@ def command(
 
     check_files(settings, output, also_read=model_file)
     check_outputs([output], [new_data])
+    check_kind("result", output)
     result = run_evaluation(load_model(model_file, allow_import or ()), new_data, settings)
     show_notices(result.notices)
     finish(result, settings, output)

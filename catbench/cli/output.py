@@ -3,16 +3,16 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
-from catbench.base.files import check_outputs, write_file
+from catbench.base.files import check_outputs, commit_outputs, write_file
 from catbench.base.results import Result
 from catbench.base.settings import Format, Settings
-from catbench.cli.console import progress_bar, show_notices, silence
+from catbench.cli.console import progress_bar, show_notices, silence, unguarded
 
 if TYPE_CHECKING:
     from catbench.base.study import StudyResult
@@ -62,7 +62,8 @@ def show_blocks(blocks: "list[Block]", format: Format) -> None:
     else:
         from catbench.report.terminal import print_blocks
 
-        print_blocks(blocks)
+        with redirect_stdout(unguarded(sys.stdout)):
+            print_blocks(blocks)
 
 
 def finish(
@@ -71,10 +72,14 @@ def finish(
     json_file: Path | None = None,
     show: Callable[..., None] = show_result,
 ) -> None:
-    """Save first, so that a closed pipe loses nothing; and let no closed pipe hide a failure."""
+    """Save first, so that a closed pipe loses nothing; and let no closed pipe hide a failure.
+
+    Inside `all_or_none`, the command's other files are kept with the JSON, even if a gate then fails.
+    """
     try:
         if json_file:
             write_file(json_file, result.to_json())
+        commit_outputs()
     finally:
         try:
             show(result, settings.format)

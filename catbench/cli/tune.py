@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 from msgspec import structs
 
+from catbench.base.files import check_kind
 from catbench.base.options import TuneOptions
 from catbench.base.settings import Settings
 from catbench.cli.options import DataFile, with_settings
@@ -23,6 +24,7 @@ def command(
     from catbench.commands.tune import run_tuning
 
     check_files(structs.replace(settings, params="default"), output)
+    check_kind("parameter file", output)
     with watching("Tuning") as watcher:
         result = run_tuning(None, settings, watcher)
     finish(result, settings, output)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from catbench.base.errors import CatbenchError
-from catbench.base.files import PathText
+from catbench.base.files import PathText, all_or_none, check_kind
 from catbench.base.results import Result
 from catbench.base.settings import Data, Settings
 from catbench.base.text import counted
@@ -49,13 +49,16 @@ def fit_model(
     oof: PathText | None = None,
 ) -> Model:
     """`fit` is told whether every row needs an out-of-fold prediction."""
+    check_kind("saved model", output)
+    check_kind("table", oof)
     experiment = open_experiment(data, settings, watcher)
     final, dataset, objective = fit(experiment, oof is not None), experiment.dataset, experiment.objective
     model = Model(SavedModel(dataset.schema, objective, final.members, profile_of(dataset, objective), final.result))
-    if output is not None:
-        model.save(output)
-    if oof is not None:
-        _write_oof(experiment, final, oof)
+    with all_or_none():
+        if output is not None:
+            model.save(output)
+        if oof is not None:
+            _write_oof(experiment, final, oof)
     return model
 
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Collection
 from typing import Any, Unpack
 
-from catbench.base.files import PathText, check_outputs
+from catbench.base.files import PathText, check_kind, check_outputs
 from catbench.base.options import EvaluateOptions, PredictOptions, with_keywords
 from catbench.base.results import Result
 from catbench.base.settings import Data
@@ -37,6 +37,7 @@ class Model:
 
     def save(self, path: PathText) -> None:
         check_outputs([path], [self.result.settings.get("data")])
+        check_kind("saved model", path)
         save(self.saved, path)
 
     def __repr__(self) -> str:

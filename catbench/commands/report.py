@@ -1,18 +1,19 @@
 """`report`: saved results as one HTML page, and their charts as files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from os import PathLike
 from pathlib import Path
 from typing import get_args
 
 from catbench.base.errors import CatbenchError, unknown_name
-from catbench.base.files import PathText, check_outputs, write_file
+from catbench.base.files import PathText, all_or_none, check_kind, check_outputs, write_file
 from catbench.base.results import Result
 from catbench.base.study import StudyResult
 from catbench.report.chapters import result_chapter, study_chapter
 from catbench.report.chart import ImageFormat
 from catbench.report.page import Chapter, render_page
-from catbench.report.plots import plot_files, prepare_folder
+from catbench.report.plots import plot_files
 from catbench.report.ranking import ranking_chapter
 from catbench.storage.results import as_document, read_json
 
@@ -30,16 +31,40 @@ def write_report(
     sources = [results] if isinstance(results, Result | StudyResult | str | PathLike) else list(results)
     if plot_format not in get_args(ImageFormat):
         raise unknown_name("plot format", plot_format, get_args(ImageFormat))
-    chapters, files = report_chapters(sources), {}
-    if plots is not None:
-        prepare_folder(plots)
-        files = plot_files(chapters, plots, plot_format)
-    check_outputs([output, *files], [source for source in sources if isinstance(source, str | PathLike)])
-    if output is not None:
-        write_file(output, render_page(chapters))
-    for path, chart in files.items():
-        write_file(path, chart.image(plot_format))
+    chapters = report_chapters(sources)
+    files = {} if plots is None else plot_files(chapters, plots, plot_format)
+    with nullcontext() if plots is None else _making_folder(plots), all_or_none():
+        check_outputs([output, *files], [source for source in sources if isinstance(source, str | PathLike)])
+        check_kind("page", output)
+        check_kind("chart", *files)
+        if output is not None:
+            write_file(output, render_page(chapters))
+        for path, chart in files.items():
+            write_file(path, chart.image(plot_format))
     return [Path(path) for path in (output, *files) if path is not None]
+
+
+def check_folder(folder: PathText) -> None:
+    """Refuse, before the long work starts, a folder that could not take the charts."""
+    with _making_folder(folder):
+        check_outputs([Path(folder, "plot")])
+
+
+@contextmanager
+def _making_folder(folder: PathText) -> Iterator[None]:
+    """New folders that the block leaves empty are removed again."""
+    new = [path for path in (Path(folder), *Path(folder).parents) if not path.exists()]
+    try:
+        try:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+            raise CatbenchError(f"Cannot use {folder} as the folder for plots: {cause}. Name another.") from None
+        yield
+    finally:
+        with suppress(OSError):
+            for path in new:
+                path.rmdir()
 
 
 def report_chapters(sources: Sequence[Source]) -> list[Chapter]:

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import structs
 
 from catbench.base.config import grid_settings
+from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText
 from catbench.base.options import TuneOptions, with_keywords
 from catbench.base.results import Cell, Result
@@ -72,6 +73,8 @@ def run_tuning(data: Data | None, settings: Settings, watcher: Watcher | None = 
         tuned = _score(experiment, runner, pipelines, None)
 
     cells = [_cell(method, model, defaults, tuned, tuners) for method in methods for model in models]
+    if end:
+        _check_searched(experiment, defaults, tuners)
     metric, overlap = experiment.objective.metric, overlap_of(splits)
     detectable, differences = (
         judge(cells, metric, overlap, settings.margin),
@@ -128,10 +131,18 @@ def _search(experiment: Experiment, runner: Runner, tuners: list[Tuner], end: fl
             experiment.watcher.progress(done, trials)
         if not run_round(experiment, runner, [tuner for tuner in tuners if tuner.sampler or not done], deadline):
             break
-    if end and any(tuner.trials < 2 and tuner.candidate.model.space for tuner in tuners) and trials != 1:
-        experiment.notice(
-            "The time budget left some pipelines no trials. Raise it, or name fewer --methods or --models."
-        )
+
+
+def _check_searched(experiment: Experiment, defaults: Records, tuners: list[Tuner]) -> None:
+    """Parameters from a search that never ran must not pass for tuned ones, or replace earlier ones."""
+    settings, remedy = experiment.settings, "Raise --time-budget, or name fewer --methods or --models."
+    needed = min(2, settings.trials or 2)  # The first trial is the default parameters.
+    searched = [tuner.trials >= needed for tuner in tuners if tuner.candidate.model.space]
+    searched += [False for records in defaults.values() if any(record.status == "late" for record in records)]
+    if searched and not any(searched):
+        raise CatbenchError(f"The time budget of {settings.time_budget:g} s ended before any trial did. {remedy}")
+    if not all(searched):
+        experiment.notice(f"The time budget left some pipelines no trials. {remedy}")
 
 
 def _cell(method: str, model: Candidate, defaults: Records, tuned: Records, tuners: list[Tuner]) -> Cell:

@@ -1,24 +1,13 @@
-"""Write a page's charts as image files."""
+"""Name the image files of a page's charts."""
 
 import re
 from pathlib import Path
 
-from catbench.base.errors import CatbenchError
-from catbench.base.files import PathText, check_outputs
+from catbench.base.files import PathText
 from catbench.report.chart import Chart, ImageFormat
 from catbench.report.page import Chapter
 
 _LONGEST_NAME = 80
-
-
-def prepare_folder(folder: PathText) -> None:
-    """Make the folder, and refuse one that cannot be written to."""
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise CatbenchError(f"Cannot use {folder} as the folder for plots: {cause}. Name another.") from None
-    check_outputs([Path(folder, "plot")])
 
 
 def plot_files(chapters: list[Chapter], folder: PathText, format: ImageFormat) -> dict[Path, Chart]:

@@ -70,3 +70,11 @@ def test_ridge_path_equals_separate_fits():
     x, y = random.normal(size=(50, 4)), random.normal(size=50)
     for alpha, predictions in RIDGE_PENALTIES.follow(Ridge(solver="cholesky"), x, y, x[:5]):
         assert predictions == pytest.approx(Ridge(alpha).fit(x, y).predict(x[:5]))
+
+
+def test_a_budget_too_short_for_any_trial_fails_and_keeps_the_earlier_parameters(cli, table_file, tmp_path):
+    earlier = '{"format": 1, "command": "tune"}'
+    (tmp_path / "params.json").write_text(earlier)
+    done = cli("tune", table_file, "-t", "y", "--models", "ridge", "--time-budget", 0.01, "-o", "params.json")
+    assert done.returncode == 2 and "before any trial" in done.stderr
+    assert (tmp_path / "params.json").read_text() == earlier

@@ -9,7 +9,7 @@ import polars as pl
 
 from catbench.base.config import make_settings
 from catbench.base.errors import CatbenchError
-from catbench.base.files import PathText, check_outputs
+from catbench.base.files import PathText, check_kind, check_outputs
 from catbench.base.options import PredictOptions, with_keywords
 from catbench.base.results import Shift
 from catbench.base.settings import Data, Settings
@@ -61,6 +61,7 @@ def run_prediction(
     check_outputs([output], [model, data, settings.data])
     saved = as_saved(model, allow_import)
     check_outputs([output], [saved.result.settings.get("data")])
+    check_kind("table", output)
     if proba and not saved.schema.classes:
         raise CatbenchError(f"--proba is for classes, and {saved.result.dataset.target} is a number. Leave it out.")
     batches, drift, far_out = NewRows(saved.schema, data, settings), Drift(saved), _FarOut(saved)

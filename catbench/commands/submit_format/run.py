@@ -7,7 +7,7 @@ import polars as pl
 
 from catbench.base.config import make_settings
 from catbench.base.errors import CatbenchError
-from catbench.base.files import PathText, check_outputs
+from catbench.base.files import PathText, check_kind, check_outputs
 from catbench.base.options import FileOptions, with_keywords
 from catbench.base.settings import Data, Settings
 from catbench.base.text import counted, listed
@@ -62,6 +62,7 @@ def run_submission(
     predictions: Data, request: SubmissionRequest, settings: Settings, output: PathText | None
 ) -> Submission:
     check_outputs([output], [predictions, request.sample, request.ids])
+    check_kind("table", output)
     if request.sample is not None and (request.ids is not None or request.target):
         raise CatbenchError("The sample gives the header and the ids. Leave out --target and --ids, or --sample.")
     own = read_sheet(predictions, settings)
@@ -157,10 +158,8 @@ def _check_by_position(own: Sheet, sample: Sheet, ids: pl.Series, allowed: bool)
             f"{own.name} has {counted(len(own.cells), 'row')} and no ids, and {sample.name} has {len(ids):,}. "
             "Predict on the competition's whole test file."
         )
-    numbers = ids.cast(pl.Int64, strict=False)
-    are_row_numbers = not numbers.has_nulls() and numbers[0] in (0, 1) and (numbers.diff()[1:] == 1).all()
-    if not (allowed or are_row_numbers):
+    if not allowed:
         raise CatbenchError(
             f"{own.name} has no ids to match with {ids.name} in {sample.name}. Run predict with --id COLUMN, "
-            "or pass --by-position if both files have the same row order."
+            "or pass --by-position if the rows that were predicted are in that file's order."
         )
