@@ -23,9 +23,9 @@ def test_one_hot_agrees_with_scikit_learn(table):
 
 def test_it_gives_the_matrix_of_encode_and_cross_fits(table):
     X, encoder = table.drop(columns="y"), CategoryEncoder("target", log_target=True)
-    expected = encode(table, "target", target="y", features=True, test=table)
+    expected = encode(table, "target", target="y", features=True, test=table.assign(age=0.5))
     np.testing.assert_array_equal(encoder.fit_transform(X, table.y), expected.table)
-    np.testing.assert_array_equal(encoder.transform(X), expected.test)
+    np.testing.assert_array_equal(encoder.transform(X.assign(age=0.5)), expected.test)
     assert not expected.table.equals(expected.test)
 
 

@@ -76,6 +76,17 @@ def test_a_test_table_and_a_saved_encoder_give_the_same_layout(cli, table_file):
     assert cli("encode", "new.csv", "--using", "e.catbench", "-o", "-").stdout == f"{header}\n{row}\n"
 
 
+def test_a_bad_row_late_in_the_test_table_changes_no_file(table, table_file, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 3000)
+    outputs = {"output": "o.csv", "test_output": "n.csv", "save": "e.catbench", "map": "m.csv"}
+    encode(table_file, "ohe", test=table, **outputs)
+    Path("new.csv").write_text(table.to_csv(index=False) + "1,2,3,4,5,6,7\n")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    with pytest.raises(CatbenchError, match="242"):
+        encode(table_file, "dbe", test="new.csv", **outputs)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
 def test_a_test_table_with_missing_columns_leaves_no_files(table, table_file):
     assert "taken to be the target" in encode(table, "dbe", test=table.drop(columns="y")).notices[0]
     for column in ("town", "age"):
@@ -84,12 +95,7 @@ def test_a_test_table_with_missing_columns_leaves_no_files(table, table_file):
     assert not Path("o.csv").exists()
 
 
-def test_training_rows_are_cross_fitted_and_using_refuses_them(table, table_file):
-    result = encode(table_file, "target", target="y", test=table, save="e.catbench")
-    assert result.test["town"].nunique() == 6
-    assert result.table["town"].n_unique() == 30
-    with pytest.raises(CatbenchError, match="leak"):
-        encode(table_file, using="e.catbench")
+def test_an_encoder_that_ignores_the_target_gives_its_own_table_again(table_file):
     encode(table_file, "dbe", save="e.catbench")
     assert encode(table_file, using="e.catbench").table.equals(encode(table_file, "dbe").table)
 

@@ -10,6 +10,7 @@ import numpy as np
 from catbench.base.errors import CatbenchError
 from catbench.base.settings import Settings
 from catbench.base.text import counted, listed
+from catbench.commands.encode.recognition import restore_cross_fitted, with_lookalikes_grouped
 from catbench.commands.encode.replay import Replay
 from catbench.data.dataset import Dataset
 from catbench.data.load import Survey, survey
@@ -19,8 +20,9 @@ from catbench.encoders.base import Method
 from catbench.encoders.features import FeaturePlan, Features, FittedFeatures, fit_features
 from catbench.encoders.registry import AUTO, resolve_method
 from catbench.io.table import Batch, Table
+from catbench.storage.saved_encoder import SeenRows
 
-_AUTO_MODEL = "lightgbm"
+_AUTO_MODEL = "lightgbm"  # The default of `train`.
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,14 @@ def learns_from_target(method: str, settings: Settings) -> bool:
 def fit_table(
     table: Table, method: str, settings: Settings, *, for_models: bool, numbers: bool, replay: Replay | None = None
 ) -> FittedFeatures:
-    """Covers every row. One without a target is encoded like a new row."""
+    """Covers every row. One without a target is encoded like a new row, and its target is NaN."""
     learns = learns_from_target(method, settings) and settings.target is not None
-    numbers = numbers or for_models or _needs_numbers(method, settings)
+    # Rows that learn from the target are later recognised by all their features, numbers included.
+    numbers = numbers or for_models or learns or _needs_numbers(method, settings)
     found = survey(table, settings, twins=learns, numbers=numbers, parts=replay.record if replay else None)
     if not learns:
         return fit_method(found.rows, method, settings, log_target=False)
-    rows = found.labelled()
+    rows = with_lookalikes_grouped(found.labelled())
     fitted = fit_method(rows, method, settings, _logs_target(rows, settings, for_models))
     return fitted if rows.positions is None else _for_all_rows(fitted, found)
 
@@ -62,19 +65,24 @@ def training_batches(replay: Replay, copied: Iterable[str], fitted: FittedFeatur
 
 @dataclass
 class NewTable:
-    """A table that the encoder was not fitted on."""
+    """A table that the encoder is applied to."""
 
     table: Table
     schema: Schema
     features: Features
     reader: BatchReader
+    seen: SeenRows | None
     unseen: Counter[int] = field(default_factory=Counter)
+    recognised: int = 0
 
     def batches(self) -> Iterator[EncodedBatch]:
         for part in self.table.parts():
             rows = self.reader.read(part)
             self.unseen.update(self.features.unseen(rows))
-            yield EncodedBatch(part, self.features.applied(rows), slice(None))
+            encoded = self.features.applied(rows)
+            if self.seen is not None:
+                self.recognised += restore_cross_fitted(encoded, self.seen)
+            yield EncodedBatch(part, encoded, slice(None))
 
     @property
     def unseen_by_column(self) -> dict[str, int]:
@@ -85,7 +93,10 @@ class NewTable:
     def notices(self) -> list[str]:
         counts = [f"{name} ({counted(rows, 'row')})" for name, rows in self.unseen_by_column.items()]
         unseen = [f"Unseen levels in {self.table.name}: {listed(counts)}."] if counts else []
-        return [*self.reader.notices, *unseen]
+        known = (
+            f"{counted(self.recognised, 'row')} of {self.table.name} had been in training, and got cross-fitted codes."
+        )
+        return [*self.reader.notices, *unseen, *([known] if self.recognised else [])]
 
 
 def fit_method(rows: Dataset, method: str, settings: Settings, log_target: bool) -> FittedFeatures:
@@ -142,7 +153,7 @@ def _for_all_rows(fitted: FittedFeatures, found: Survey) -> FittedFeatures:
     assert found.targets is not None
     lacking = counted(int(np.isnan(found.targets).sum()), "row")
     notice = f"{lacking} with no target taught the encoder nothing, but still got their codes."
-    every = fitted.features.applied(replace(found.rows, notices=[*found.rows.notices, notice]))
+    every = fitted.features.applied(replace(found.rows, target=found.targets, notices=[*found.rows.notices, notice]))
     every.numbers[fitted.rows.positions] = fitted.numbers  # The scores of free text are cross-fitted too.
     for index, cross_fitted in enumerate(fitted.cross_fitted):
         if cross_fitted is not None:

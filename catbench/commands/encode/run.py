@@ -7,13 +7,14 @@ from typing import Any, Unpack
 
 from catbench.base.config import make_settings
 from catbench.base.errors import CatbenchError
-from catbench.base.files import PathText, check_outputs
+from catbench.base.files import PathText, all_or_none, check_kind, check_outputs
 from catbench.base.options import EncodeOptions, with_keywords
 from catbench.base.settings import Data, Settings
 from catbench.base.text import listed
 from catbench.commands.encode.delivery import check_size, deliver, is_sparse_name, write_map
 from catbench.commands.encode.fitting import NewTable, fit_table, training_batches
 from catbench.commands.encode.layout import OutputColumn, describe, matrix_layout, table_layout
+from catbench.commands.encode.recognition import refuse_copies, remember_rows, would_leak
 from catbench.commands.encode.rendering import OutgoingTable
 from catbench.commands.encode.replay import Replay
 from catbench.data.load import left_out_notice
@@ -23,6 +24,7 @@ from catbench.encoders.features import Features, FittedFeatures
 from catbench.io.names import ColumnFinder
 from catbench.io.reader import is_path, open_table
 from catbench.io.table import Table
+from catbench.storage.saved_encoder import SavedEncoder, SeenRows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +35,7 @@ class EncodeRequest:
     test: Data = None
     test_output: PathText | None = None
     save: PathText | None = None
-    using: Any = None  # A SavedEncoder.
+    using: SavedEncoder | None = None
     features: bool = False
     map: PathText | None = None
 
@@ -94,13 +96,13 @@ def chosen_method(settings: Settings, request: EncodeRequest) -> str:
         raise CatbenchError(
             f"--using applies a fitted {request.using.method} encoder. Leave out --save and any other --method."
         )
-    return str(request.using.method)
+    return request.using.method
 
 
 def run_encode(data: Data, settings: Settings, request: EncodeRequest) -> EncodedTable:
     method = chosen_method(settings, request)
     _check_request(data, request)
-    with ExitStack() as stack:
+    with all_or_none(), ExitStack() as stack:
         table = stack.enter_context(open_table(data, settings))
         test = None if request.test is None else stack.enter_context(open_table(request.test, settings))
         if request.using is None:
@@ -108,20 +110,22 @@ def run_encode(data: Data, settings: Settings, request: EncodeRequest) -> Encode
             fitted = fit_table(
                 table, method, settings, for_models=request.as_matrix, numbers=bool(request.save), replay=replay
             )
-            encoder = _Encoder(fitted.rows.schema, fitted.features, settings, request.as_matrix)
+            seen = remember_rows(fitted, table) if request.save or test is not None else None
+            encoder = _Encoder(fitted.rows.schema, fitted.features, seen, settings, request.as_matrix)
             first = encoder.for_training(replay, fitted, request.output)
         else:
-            _refuse_training_table(table, request.using.sha256)
-            encoder = _Encoder(request.using.schema, request.using.features, settings, request.as_matrix)
+            saved = request.using
+            if saved.sha256 and saved.sha256 == table.sha256:
+                raise would_leak(table)
+            encoder = _Encoder(saved.schema, saved.features, saved.seen, settings, request.as_matrix)
             first = encoder.for_new_rows(table, request.output)
-        # Made before anything is written, so that a test table with the wrong columns leaves no files.
         second = None if test is None else encoder.for_new_rows(test, request.test_output)
         tables = deliver(first, request.output, data), second and deliver(second, request.test_output, request.test)
         if request.save:
-            _save(fitted, method, table, request.save)
-    columns = describe(encoder.pieces, encoder.schema, encoder.features)
-    if request.map:
-        write_map(columns, request.map)
+            _save(encoder, method, request.save)
+        columns = describe(encoder.pieces, encoder.schema, encoder.features)
+        if request.map:
+            write_map(columns, request.map)
     unseen = sum((Counter(new.unseen_by_column) for new in encoder.new_rows), Counter[str]())
     notices = [*encoder.notices, *(notice for new in encoder.new_rows for notice in new.notices)]
     return EncodedTable(*tables, columns, dict(unseen), notices)
@@ -130,8 +134,11 @@ def run_encode(data: Data, settings: Settings, request: EncodeRequest) -> Encode
 class _Encoder:
     """One encoder and one layout, for one or two tables."""
 
-    def __init__(self, schema: Schema, features: Features, settings: Settings, as_matrix: bool) -> None:
-        self.schema, self.features, self.settings, self.as_matrix = schema, features, settings, as_matrix
+    def __init__(
+        self, schema: Schema, features: Features, seen: SeenRows | None, settings: Settings, as_matrix: bool
+    ) -> None:
+        self.schema, self.features, self.seen = schema, features, seen
+        self.settings, self.as_matrix = settings, as_matrix
         self.pieces = (matrix_layout if as_matrix else table_layout)(schema, features)
         self.notices: list[str] = []
         self.new_rows: list[NewTable] = []
@@ -151,8 +158,9 @@ class _Encoder:
 
     def for_new_rows(self, table: Table, destination: PathText | None) -> OutgoingTable:
         copies = [piece for piece in self.pieces if piece.origin == "copy"]
-        reader = BatchReader(self.schema, table, self.settings, unread={piece.source for piece in copies})
-        new = NewTable(table, self.schema, self.features, reader)
+        unread = {piece.source for piece in copies if self.seen is None}
+        reader = BatchReader(self.schema, table, self.settings, unread=unread)
+        new = NewTable(table, self.schema, self.features, reader, self.seen)
         needed = [piece.source for piece in copies if piece.needed]
         names = match_columns([*reader.names], table, optional=[piece.source for piece in copies])
         absent = [name for name in needed if name not in names]
@@ -168,6 +176,8 @@ class _Encoder:
         known = ColumnFinder([column.name for column in (*self.schema.columns, self.schema.target) if column])
         if extra := [name for name in table.columns if name not in names.values() and not known.has(name)]:
             self.notices.append(f"Left out of {table.name}, as training had no such column: {listed(extra)}.")
+        if self.seen is not None:
+            refuse_copies(self.seen, self.schema, table, self.settings)
         self.new_rows.append(new)
         output = OutgoingTable(table, self.features, pieces, new.batches())
         check_size(output, 1, destination)
@@ -186,21 +196,12 @@ def _check_request(data: Data, request: EncodeRequest) -> None:
     if request.test is not None and is_sparse_name(request.test_output) and not request.as_matrix:
         raise CatbenchError("A .npz file holds the matrix that models see. Give --features to write both tables so.")
     check_outputs(outputs, inputs)
+    check_kind("table", request.output, request.test_output, request.map)
+    check_kind("saved encoder", request.save)
 
 
-def _refuse_training_table(table: Table, sha256: str) -> None:
-    if sha256 and sha256 == table.sha256:
-        raise CatbenchError(
-            f"This encoder learned from the target of {table.name}, so it would leak each row's own target into its "
-            "features. Encode that table with --method instead of --using, which cross-fits its rows."
-        )
-
-
-def _save(fitted: FittedFeatures, method: str, table: Table, path: PathText) -> None:
+def _save(encoder: _Encoder, method: str, path: PathText) -> None:
     from catbench.storage.foreign import storable
     from catbench.storage.saved import save
-    from catbench.storage.saved_encoder import SavedEncoder
 
-    # Only a table whose own rows need cross-fitting has to be recognised later.
-    sha256 = table.sha256 if any(values is not None for values in fitted.cross_fitted) else ""
-    save(SavedEncoder(fitted.rows.schema, storable(fitted.features), method, sha256), path)
+    save(SavedEncoder(encoder.schema, storable(encoder.features), method, seen=encoder.seen), path)
