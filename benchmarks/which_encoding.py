@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from common import Task, print_header, print_row, tasks
 
+from catbench import compare
 from catbench.base.results import Cell, Result
-from catbench.commands.compare import compare
 from catbench.encoders.registry import ALL_METHODS
 
 MODELS = ["ridge", "lightgbm"]

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from catbench.base.settings import Settings as Settings
     from catbench.commands.cardinality.run import cardinality as cardinality
     from catbench.commands.category_encoder import CategoryEncoder as CategoryEncoder
-    from catbench.commands.compare import compare as compare
+    from catbench.commands.compare.run import compare as compare
     from catbench.commands.encode.run import encode as encode
     from catbench.commands.ensemble import ensemble as ensemble
     from catbench.commands.evaluate import evaluate as evaluate
@@ -35,7 +35,7 @@ _HOMES = {
     "ensemble": "catbench.commands.ensemble",
     "tune": "catbench.commands.tune",
     "Result": "catbench.base.results",
-    "compare": "catbench.commands.compare",
+    "compare": "catbench.commands.compare.run",
     "CatbenchError": "catbench.base.errors",
     "CategoryEncoder": "catbench.commands.category_encoder",
     "encode": "catbench.commands.encode.run",

@@ -23,22 +23,27 @@ _PATHS = ("data", "baseline", "params")
 _NOT_PATHS = ("-", "default", "library")
 
 
-def make_settings(options: Mapping[str, Any], config: str | PathLike[str] | None = None) -> Settings:
-    """Options that are not None win over the config."""
+def make_settings(
+    options: Mapping[str, Any], config: str | PathLike[str] | None = None, inherited: Mapping[str, Any] | None = None
+) -> Settings:
+    """Options that are not None win over the config, and that over what a saved result passes on."""
     given = _normalised({name: value for name, value in options.items() if value is not None})
-    stored = _read_config(Path(config)) if config is not None else {}
+    stored = {name: value for name, value in (inherited or {}).items() if value is not None}
+    stored |= _read_config(Path(config)) if config is not None else {}
     try:
         return msgspec.convert(stored | given, Settings)
     except msgspec.ValidationError as error:
         raise CatbenchError(explained(error, stored | given)) from None
 
 
-def grid_settings(options: Mapping[str, Any], config: str | PathLike[str] | None) -> Settings:
+def grid_settings(
+    options: Mapping[str, Any], config: str | PathLike[str] | None, inherited: Mapping[str, Any] | None = None
+) -> Settings:
     """For a function that takes lists, where `method` or `model` would otherwise be passed over."""
     for name in ("method", "model"):
         if options.get(name) is not None:
             raise CatbenchError(f"This function takes {name}s, not {name}.")
-    return make_settings(options, config)
+    return make_settings(options, config, inherited)
 
 
 def _read_config(path: Path) -> dict[str, Any]:

@@ -93,6 +93,7 @@ class EncodeOptions(FeatureOptions, total=False):
 class CompareOptions(GridOptions, GateOptions, total=False):
     margin: float
     race: bool
+    time_budget: float
 
 
 class TuneOptions(GridOptions, total=False):

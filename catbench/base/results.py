@@ -15,6 +15,7 @@ FORMAT = 1
 
 Verdict = Literal["best", "equivalent", "undecided", "worse"]
 Interval = tuple[float, float]
+Key = tuple[str, str]  # A method and a model.
 
 
 class DatasetInfo(Struct, kw_only=True):
@@ -66,7 +67,9 @@ class PipelineScores(Struct, kw_only=True):
 
 class Cell(PipelineScores, kw_only=True):
     predict_seconds: float | None = None
+    error: float | None = None  # The standard error of the mean, from the held-out rows.
     verdict: Verdict | None = None
+    model_verdict: Verdict | None = None  # Among the encodings of its model.
     p_value: float | None = None
     behind: float | None = None  # Loss minus the best cell's, on the same splits.
     interval: Interval | None = None  # 95%, for `behind`.
@@ -76,12 +79,17 @@ class Cell(PipelineScores, kw_only=True):
     unseen: int = 0  # Held-out cells whose level training lacked, over all splits.
     cached: int = 0  # Splits that were reused.
     stopped_early: bool = False
+    sample_rows: int | None = None  # Its training rows, if it got no further than a sample.
     optimistic: bool = False  # Scored on rows that chose its parameters.
     # From `tune`: the default settings on the same rows.
     default_mean: float | None = None
     default_scores: list[float] = []
     trials: int | None = None
     tuned: dict[str, Any] = {}  # The settings that the search changed.
+
+    @property
+    def key(self) -> Key:
+        return self.method, self.model
 
     @property
     def name(self) -> str:
@@ -93,11 +101,12 @@ class Cell(PipelineScores, kw_only=True):
 
 
 class Difference(Struct, kw_only=True):
-    """An encoding's loss minus the first encoding's, paired by split and averaged over the models that ran both."""
+    """An encoding's loss minus the first encoding's, each under the model that suits it best."""
 
     method: str
     reference: str
     models: list[str]
+    reference_model: str | None = None  # None in format 1, whose differences are means over `models`.
     difference: float
     relative: float | None
     interval: Interval | None
@@ -107,6 +116,26 @@ class Difference(Struct, kw_only=True):
     def reading(self) -> Literal["better", "unclear", "worse"]:
         low, high = self.interval or (0, 0)
         return "worse" if low > 0 else "better" if high < 0 else "unclear"
+
+
+class ColumnEffect(Struct, kw_only=True):
+    """A column for which the encoding matters."""
+
+    column: str
+    levels: int
+    share: float  # Of the squared error, left in its levels by a model's worst encoding and not by its best.
+
+
+class Forward(Struct, kw_only=True):
+    """The winner of random splits, trained on the earlier rows and scored on the latest."""
+
+    column: str
+    score: float
+    worse: bool  # Than the random splits promised, by more than chance.
+    # Another pipeline if one is shown to be better on those rows; otherwise the winner again.
+    best_method: str
+    best_model: str
+    best_score: float
 
 
 class Member(Struct, kw_only=True):
@@ -202,6 +231,9 @@ class Result(Document, kw_only=True):
     differences: list[Difference] = []
     # The relative difference from the best that these splits could typically have shown to be real.
     detectable: float | None = None
+    possible_gain: float | None = None  # The most, relatively, by which another cell could still beat the best.
+    columns_that_matter: list[ColumnEffect] = []
+    forward: Forward | None = None
     blends: list[Blend] = []
     importance: list[Importance] = []
     checks: list[Check] = []
@@ -209,6 +241,7 @@ class Result(Document, kw_only=True):
     search: SearchedRows | None = None
     notices: list[str] = []
     interrupted: bool = False
+    out_of_time: bool = False  # The time budget ended the run before its answer was settled.
     seconds: float = 0.0
 
     @property
@@ -225,4 +258,12 @@ class Result(Document, kw_only=True):
         return all(check.passed for check in self.checks) and all(cell.status != "failed" for cell in self.cells)
 
     def cell(self, method: str, model: str) -> Cell | None:
-        return next((cell for cell in self.cells if (cell.method, cell.model) == (method, model)), None)
+        return next((cell for cell in self.cells if cell.key == (method, model)), None)
+
+    def figure(self, cell: Cell) -> float:
+        """The score to set beside other cells'. Splits differ in luck, so one that ran few is placed by its gap."""
+        from catbench.base.metrics import METRICS
+
+        if not cell.stopped_early or cell.behind is None or (best := self.best) is None:
+            return cell.mean or 0.0
+        return (best.mean or 0) + (-cell.behind if METRICS[self.metric].higher_is_better else cell.behind)

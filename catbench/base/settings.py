@@ -22,7 +22,7 @@ Count = Annotated[int, Meta(ge=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Seconds = Annotated[float, Meta(gt=0, le=1e7)]
 
-DEFAULT_METHODS = ("ohe", "dbe", "numeric", "target", "native")
+DEFAULT_METHODS = ("ohe", "dbe", "dbe-sorted", "numeric", "target", "native")
 
 
 class ColumnRule(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -78,7 +78,7 @@ class Settings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     log_target: bool | None = None
 
     # Splits
-    repeats: Annotated[int, Meta(ge=1, le=10_000)] = 20
+    repeats: Annotated[int, Meta(ge=1, le=10_000)] | None = None  # None: as many as the answer needs.
     test_size: Annotated[float, Meta(gt=0, lt=1)] = 0.25
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
     split_duplicates: bool = False

@@ -75,17 +75,24 @@ def silence(stream: TextIO) -> None:
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[float, float], None]]:
-    """Yield a function to call with the work done and the total. Off a terminal it shows nothing."""
+def progress_bar(description: str, above: Callable[[Any], list[Any]]) -> Iterator[Callable[[float, float], None]]:
+    """Yield a function to call with the work done and the total. Off a terminal it shows nothing.
+
+    `above` takes the Rich console, and gives whatever is to be drawn above the bar just now.
+    """
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
+    class Display(Progress):
+        def get_renderables(self) -> Iterator[Any]:
+            yield from above(console)
+            yield from super().get_renderables()
+
+    console = Console(file=unguarded(sys.stderr))
     columns = (description, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    with Progress(
-        *columns, console=Console(file=unguarded(sys.stderr)), transient=True, redirect_stdout=False
-    ) as progress:
+    with Display(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=4) as progress:
         task = progress.add_task(description, total=None)
         yield lambda done, total: progress.update(task, completed=done, total=total)

@@ -59,12 +59,14 @@ _PANELS = {
             int, "Settings to try per encoding and model. Default: 20, or all that the time budget allows.", metavar="N"
         ),
         "time_budget": _flag(float, "Time for the whole command.", metavar="SECONDS"),
-        "nested": _flag(bool, "Search anew inside each of the --repeats splits.", "--nested"),
+        "nested": _flag(bool, "Search anew inside each of the --repeats splits (20).", "--nested"),
         "strategy": _flag(Strategy, "How members are weighted."),
         "importance": _flag(bool, "Show permutation importance by original column.", "--importance"),
     },
     "Splits": {
-        "repeats": _flag(int, "Number of splits.", metavar="N"),
+        "repeats": _flag(
+            int, "Score every cell on this many splits. Default: as many as the answer needs.", metavar="N"
+        ),
         "test_size": _flag(float, "Share of rows held out in each split.", metavar="SHARE"),
         "seed": _flag(int, "Seed for every random choice.", metavar="N"),
         "split_duplicates": _flag(bool, "Let identical rows fall on both sides of a split.", "--split-duplicates"),
@@ -74,7 +76,7 @@ _PANELS = {
     },
     "Verdicts and gates": {
         "margin": _flag(float, "Relative difference that counts as equivalent.", metavar="SHARE"),
-        "race": _flag(bool, "Stop spending splits on cells that are clearly behind.", "--race"),
+        "race": _flag(bool, "With --repeats: stop the cells whose verdict is settled.", "--race"),
         "baseline": _flag(str, "Exit 1 if worse than this saved result.", metavar="FILE"),
         "tolerance": _flag(float, "Relative loss over the baseline that still passes.", metavar="SHARE"),
         "threshold": _flag(float, "Exit 1 if the best score is worse than this.", metavar="SCORE"),

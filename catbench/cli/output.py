@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from catbench.base.files import check_outputs, commit_outputs, write_file
-from catbench.base.results import Result
+from catbench.base.results import Cell, Key, Result
 from catbench.base.settings import Format, Settings
 from catbench.cli.console import progress_bar, show_notices, silence, unguarded
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _CSV_FIELDS = (
     *("method", "model", "status", "reason", "mean", "std", "verdict", "p_value", "columns", "matrix_bytes"),
     *("encode_seconds", "fit_seconds", "predict_seconds", "clipped", "unseen", "cached", "stopped_early", "optimistic"),
+    *("model_verdict", "sample_rows"),
 )
 
 
@@ -37,11 +38,19 @@ def watching(description: str) -> Iterator["Watcher"]:
     started = time.time() - time.process_time()
     from catbench.runner.experiment import Watcher
 
-    with progress_bar(description) as progress:
-        yield Watcher(lambda message: show_notices([message]), progress, started)
+    cells: dict[Key, Cell] = {}
+
+    def scores_so_far(console: Any) -> list[Any]:
+        from catbench.report.tables import live_table
+        from catbench.report.terminal import laid_out
+
+        return [laid_out([live_table(list(cells.values()))], console)] if cells else []
+
+    with progress_bar(description, scores_so_far) as progress:
+        yield Watcher(lambda text: show_notices([text]), progress, lambda cell: cells.update({cell.key: cell}), started)
 
 
-def show_result(result: Result, format: Format) -> None:
+def show_result(result: Result, format: Format, saved_as: str | None = None) -> None:
     if format == "json":
         sys.stdout.write(result.to_json())
         return
@@ -51,7 +60,7 @@ def show_result(result: Result, format: Format) -> None:
         fields = (*_CSV_FIELDS, "default_mean", "trials") if result.search else _CSV_FIELDS
         sys.stdout.write(exports.csv_text(fields, ([getattr(cell, name) for name in fields] for cell in result.cells)))
     else:
-        show_blocks(tables.result_blocks(result), format)
+        show_blocks(tables.result_blocks(result, saved_as), format)
 
 
 def show_blocks(blocks: "list[Block]", format: Format) -> None:

@@ -14,10 +14,10 @@ from catbench.base.settings import Data, Strategy
 from catbench.base.text import counted
 from catbench.commands.final_model import FinalFit, FitFailedError, fit_model
 from catbench.commands.model import Model
-from catbench.data.splits import Split, check_row_count, folds, overlap_of
+from catbench.data.splits import Split, check_row_count, folds
 from catbench.io.reader import is_path
 from catbench.runner.experiment import Experiment
-from catbench.runner.records import make_cell, spread
+from catbench.runner.records import losses_of, make_cell, spread
 from catbench.runner.runner import open_runner
 from catbench.search.ensembling.budget import Budget, trial_rows
 from catbench.search.ensembling.final import fit_members
@@ -82,7 +82,9 @@ def fit_ensemble(experiment: Experiment, with_oof: bool) -> FinalFit:
         for strategy in get_args(Strategy)
     ]
     experiment.mark_optimistic(cells, splits)
-    judge(cells, experiment.objective.metric, overlap_of(splits), settings.margin)
+    judge(
+        cells, {own.key: losses_of(own.records.values(), experiment.objective.metric) for own in pool}, settings.margin
+    )
     members = [
         SavedMember(*member.key, weight / len(fitted[member]), pipeline)
         for member, weight in weights.items()
@@ -134,7 +136,7 @@ def _blend(
 def _cells(trials: Trials, all_wanted: bool) -> list[Cell]:
     cells = []
     for contender in trials.contenders.values():
-        cell = make_cell(*contender.key, contender.records.values())
+        cell = make_cell(*contender.key, contender.records.values(), trials.experiment.objective.metric)
         if cell.status == "failed" or contender.is_complete(trials.folds):
             cells.append(cell)
         elif all_wanted:

@@ -12,17 +12,18 @@ from msgspec import structs
 from catbench.base.config import grid_settings
 from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText
+from catbench.base.metrics import Metric
 from catbench.base.options import TuneOptions, with_keywords
 from catbench.base.results import Cell, Result
 from catbench.base.settings import Data, Settings
 from catbench.data.dataset import Dataset
-from catbench.data.splits import Split, folds, overlap_of, repeated_splits
+from catbench.data.splits import Split, folds, repeated_splits
 from catbench.models.registry import Candidate
 from catbench.runner.experiment import Experiment, Watcher, open_experiment
-from catbench.runner.records import Record, make_cell
+from catbench.runner.records import Record, losses_of, make_cell
 from catbench.runner.runner import Runner, open_runner
 from catbench.search.tuning.rounds import Tuner, run_round
-from catbench.stats.verdicts import encoding_differences, judge
+from catbench.stats.verdicts import judge
 from catbench.storage.parameters import describe_search
 
 DEFAULT_TRIALS = 20
@@ -72,16 +73,18 @@ def run_tuning(data: Data | None, settings: Settings, watcher: Watcher | None = 
         pipelines = [(t.method, t.candidate.with_params(t.best), split) for t in changed for split in t.scored_on]
         tuned = _score(experiment, runner, pipelines, None)
 
-    cells = [_cell(method, model, defaults, tuned, tuners) for method in methods for model in models]
     if end:
         _check_searched(experiment, defaults, tuners)
-    metric, overlap = experiment.objective.metric, overlap_of(splits)
-    detectable, differences = (
-        judge(cells, metric, overlap, settings.margin),
-        encoding_differences(cells, metric, overlap),
-    )
+    # Where the search found nothing better, the default's scores are the tuned ones too.
+    latest = {
+        key: list({record.split: record for record in own + tuned[key]}.values()) for key, own in defaults.items()
+    }
+    metric = experiment.objective.metric
+    cells = [_cell(method, model, defaults, latest, tuners, metric) for method in methods for model in models]
+    losses = {cell.key: losses_of(latest[cell.key], metric) for cell in cells if cell.status == "ok"}
+    judgement = judge(cells, losses, settings.margin)
     search = describe_search(experiment.dataset, plan[0][0], settings.nested)
-    return experiment.result("tune", splits, cells, detectable=detectable, differences=differences, search=search)
+    return experiment.result("tune", splits, cells, search=search, **vars(judgement))
 
 
 def _plan(experiment: Experiment) -> list[tuple[np.ndarray, list[Split]]]:
@@ -145,13 +148,13 @@ def _check_searched(experiment: Experiment, defaults: Records, tuners: list[Tune
         experiment.notice(f"The time budget left some pipelines no trials. {remedy}")
 
 
-def _cell(method: str, model: Candidate, defaults: Records, tuned: Records, tuners: list[Tuner]) -> Cell:
+def _cell(
+    method: str, model: Candidate, defaults: Records, latest: Records, tuners: list[Tuner], metric: Metric
+) -> Cell:
     key = (method, model.label)
     if late := next((record for record in defaults[key] if record.status == "late"), None):
         return Cell(method=method, model=model.label, status="skipped", reason=late.reason)
-    default = make_cell(*key, defaults[key])
-    # Where the search found nothing better, the default's scores are the tuned ones too.
-    cell = make_cell(*key, {record.split: record for record in defaults[key] + tuned[key]}.values())
+    default, cell = make_cell(*key, defaults[key], metric), make_cell(*key, latest[key], metric)
     if tuner := next((tuner for tuner in tuners if (tuner.method, tuner.candidate.label) == key), None):
         cell.tuned, cell.trials = tuner.best, tuner.trials
     cell.default_mean, cell.default_scores = default.mean, default.scores

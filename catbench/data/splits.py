@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import structs
 
 from catbench.base.errors import CatbenchError
 from catbench.base.seeds import random_stream
@@ -17,6 +18,11 @@ from catbench.data.dataset import Dataset
 FEWEST_ROWS = 12
 _FEWEST_TRAINING_ROWS = 6
 _FINAL_INDEX = -1
+_USUAL_REPEATS = 20  # As in the dense-binary paper.
+_MOST_FOLDS, _SPLITS_PER_PASS = (
+    10,
+    4,
+)  # Where folds do not fit the test size, or would be many, a pass is this many splits.
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +66,43 @@ def check_row_count(dataset: Dataset) -> None:
         )
 
 
+def sampled(split: Split, rows: int, seed: int) -> Split:
+    """At most this many rows on each side. A smaller sample lies within a larger one."""
+    sides = (random_stream(seed, "sample").permutation(side)[:rows] for side in (split.train, split.test))
+    return Split(split.index, *map(np.sort, sides))
+
+
+def scoring_splits(dataset: Dataset, settings: Settings, passes: int = 1) -> list[Split]:
+    """The user's --repeats, or else this many passes that each hold every row out once.
+
+    Folds reach every row in a few fits, where as many random splits would miss a third of the rows.
+    """
+    count = max(round(1 / settings.test_size), 2)
+    if settings.repeats or dataset.folds is not None:
+        return repeated_splits(dataset, settings)
+    if (
+        dataset.times is not None
+        or count > _MOST_FOLDS
+        or not math.isclose(count * settings.test_size, 1, abs_tol=0.02)
+    ):
+        return repeated_splits(dataset, structs.replace(settings, repeats=passes * _SPLITS_PER_PASS))
+    check_row_count(dataset)
+    alone = np.bincount(dataset.y)[dataset.y] == 1 if dataset.schema.classes else np.zeros(len(dataset), bool)
+    alone &= dataset.groups is None
+    lone, rest = np.flatnonzero(alone).astype(np.int32), np.flatnonzero(~alone)
+    parts = [part for number in range(passes) for part in folds(dataset, rest, count, settings.seed + number * 2**31)]
+    if min(len(part.train) for part in parts) < _FEWEST_TRAINING_ROWS:
+        raise _too_few(dataset)
+    return [Split(index, np.concatenate([part.train, lone]), part.test) for index, part in enumerate(parts)]
+
+
 def repeated_splits(dataset: Dataset, settings: Settings) -> list[Split]:
     """More repeats add splits and change none of the earlier ones."""
     check_row_count(dataset)
+    repeats = settings.repeats or _USUAL_REPEATS
     if dataset.folds is not None:
         return folds(dataset, np.arange(len(dataset)), 0, settings.seed)
-    pairs = _by_time(dataset, settings) if dataset.times is not None else _shuffled(dataset, settings)
+    pairs = _by_time(dataset, settings, repeats) if dataset.times is not None else _shuffled(dataset, settings, repeats)
     splits = [Split(index, train.astype(np.int32), test.astype(np.int32)) for index, (train, test) in enumerate(pairs)]
     if not splits or any(len(split.train) < _FEWEST_TRAINING_ROWS or not len(split.test) for split in splits):
         raise _too_few(dataset)
@@ -109,14 +146,14 @@ def _units(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     return np.argsort(np.argsort(first))[unit], np.sort(first)
 
 
-def _shuffled(dataset: Dataset, settings: Settings) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _shuffled(dataset: Dataset, settings: Settings, repeats: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     unit, first = _units(dataset)
     if dataset.schema.classes and dataset.groups is None:
-        pairs = _stratified(dataset.y[first], settings)
+        pairs = _stratified(dataset.y[first], settings, repeats)
     else:
         # These are scikit-learn's ShuffleSplit draws. Importing it would take longer than a cached run.
         state, held_out = np.random.RandomState(settings.seed), math.ceil(settings.test_size * len(first))
-        orders = (state.permutation(len(first)) for _ in range(settings.repeats))
+        orders = (state.permutation(len(first)) for _ in range(repeats))
         pairs = ((order[held_out:], order[:held_out]) for order in orders)
     for train, test in pairs:
         if len(first) == len(dataset) and dataset.groups is None:
@@ -126,12 +163,12 @@ def _shuffled(dataset: Dataset, settings: Settings) -> Iterator[tuple[np.ndarray
             yield np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def _stratified(labels: np.ndarray, settings: Settings) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _stratified(labels: np.ndarray, settings: Settings, repeats: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     from sklearn.model_selection import StratifiedShuffleSplit
 
     alone = np.bincount(labels)[labels] == 1
     rest = np.flatnonzero(~alone)
-    splitter = StratifiedShuffleSplit(settings.repeats, test_size=settings.test_size, random_state=settings.seed)
+    splitter = StratifiedShuffleSplit(repeats, test_size=settings.test_size, random_state=settings.seed)
     try:
         for train, test in splitter.split(rest, labels[rest]):
             yield np.concatenate([rest[train], np.flatnonzero(alone)]), rest[test]
@@ -142,13 +179,13 @@ def _stratified(labels: np.ndarray, settings: Settings) -> Iterator[tuple[np.nda
         ) from None
 
 
-def _by_time(dataset: Dataset, settings: Settings) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _by_time(dataset: Dataset, settings: Settings, repeats: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each split trains on all rows before a cut and tests on those that follow. The first cut is the latest."""
     assert dataset.times is not None
     times, ordered = dataset.times, np.sort(dataset.times)
     held_out = math.ceil(settings.test_size * len(times))
     latest, made = len(times) - held_out, set()
-    for index in range(settings.repeats):
+    for index in range(repeats):
         # Reversed binary digits spread the cuts evenly for any number of repeats.
         start = round(latest * (1 - int(f"{index:016b}"[::-1], 2) / 2**17))
         window = ordered[start], ordered[start + held_out - 1]

@@ -21,6 +21,12 @@ class Objective(Struct, frozen=True):
     def metric(self) -> Metric:
         return METRICS[self.metric_name]
 
+    def errors(self, rows: Dataset, predictions: np.ndarray) -> np.ndarray:
+        """Rows × outputs, on the scale that models fit."""
+        if classes := len(rows.schema.classes):
+            return (rows.y[:, None] == np.arange(classes)) - predictions
+        return (to_blend_scale(rows.y, self.log_target) - to_blend_scale(predictions, self.log_target))[:, None]
+
     def constant(self, training: Dataset, rows: int) -> np.ndarray:
         """The best prediction that ignores every feature."""
         y, classes = training.y, len(training.schema.classes)

@@ -1,16 +1,20 @@
 """A result in plain words."""
 
+import shlex
 from collections import defaultdict
 
 from catbench.base.metrics import METRICS
-from catbench.base.results import Cell, Result
-from catbench.base.text import counted, listed
+from catbench.base.results import Cell, Forward, Result
+from catbench.base.text import counted, duration, listed
+from catbench.report.command_line import train_command
 from catbench.report.document import Sentence
 from catbench.report.precision import Precision
 
+_WORTH_SAVING = 0.7  # Of the best pipeline's time. Timings wobble by less.
 
-def answer(result: Result) -> list[Sentence]:
-    """The recommendation, and how sure it is."""
+
+def answer(result: Result, saved_as: str | None = None) -> list[Sentence]:
+    """The recommendation, how sure it is, and what to do next. `saved_as` names the file that holds the result."""
     best, show, metric = result.best, Precision.of(result), METRICS[result.metric]
     if best is None or best.mean is None:
         return [Sentence("No pipeline was scored.", "bad")]
@@ -27,6 +31,13 @@ def answer(result: Result) -> list[Sentence]:
         sentences.append(Sentence(f"Best single pipeline: {best.name}, {show.score(best.mean)}."))
     elif best.verdict and sum(cell.verdict is not None for cell in result.cells) > 1:
         sentences += _rivals(result, best)
+    if effects := result.columns_that_matter:
+        columns = listed((f"{effect.column} ({counted(effect.levels, 'level')})" for effect in effects), 4)
+        sentences.append(Sentence(f"The encoding matters most for {columns}."))
+    if result.forward:
+        sentences.append(_forward(result, best, result.forward))
+    if result.command == "compare" and not result.checks and (command := train_command(result, best, saved_as)):
+        sentences.append(Sentence(f"Next: {command}", verbatim=True))
     return sentences
 
 
@@ -35,6 +46,8 @@ def caveats(result: Result) -> list[Sentence]:
     sentences = []
     if result.interrupted:
         sentences.append(Sentence(f"Interrupted: this covers {counted(result.splits.count, 'split')}.", "bad"))
+    if result.out_of_time:
+        sentences.append(Sentence("The time budget ran out before the answer was settled.", "bad"))
     reasons: dict[tuple[str, str], list[Cell]] = defaultdict(list)
     for cell in result.cells:
         for label, reason in (
@@ -48,12 +61,12 @@ def caveats(result: Result) -> list[Sentence]:
     if optimistic := [cell for cell in result.cells if cell.optimistic]:
         names = _names(optimistic, result)
         sentences.append(Sentence(f"Optimistic, so no verdict: {names} had parameters tuned on these rows.", "bad"))
-    if stopped := sum(cell.stopped_early for cell in result.cells):
-        notes.append(f"The race stopped {counted(stopped, 'cell')} early; each mean covers only the splits it ran.")
     if clipped := [cell for cell in result.cells if cell.clipped]:
         count = counted(sum(cell.clipped for cell in clipped), "negative prediction")
         notes.append(f"{count} clipped to 0 for RMSLE, from {_names(clipped, result)}.")
-    if unseen := max((cell.unseen / len(cell.scores) for cell in result.cells if cell.scores), default=0):
+    if unseen := max(
+        (cell.unseen / len(cell.scores) for cell in result.cells if cell.scores and not cell.sample_rows), default=0
+    ):
         notes.append(f"Levels unseen in training: {counted(max(round(unseen), 1), 'held-out value')} per split.")
     if reused := sum(cell.cached for cell in result.cells):
         total = sum(len(cell.scores) for cell in result.cells)
@@ -62,27 +75,41 @@ def caveats(result: Result) -> list[Sentence]:
 
 
 def tied_cells(result: Result) -> list[Cell]:
-    tied = [cell for cell in result.cells if cell.verdict in ("equivalent", "undecided") and not cell.stopped_early]
+    tied = [cell for cell in result.cells if cell.verdict in ("equivalent", "undecided") and cell.behind is not None]
     return sorted(tied, key=lambda cell: cell.behind or 0)
 
 
 def _rivals(result: Result, best: Cell) -> list[Sentence]:
-    if len(best.scores) < 2:
-        return [Sentence("One split cannot show whether any difference is real. Use --repeats 20.")]
-    if not (tied := tied_cells(result)):
-        raced = any(cell.stopped_early for cell in result.cells)
-        return [Sentence(f"Every other pipeline {'is worse or fell behind in the race' if raced else 'is worse'}.")]
-    text = f"Cannot be told from it: {listed((cell.name for cell in tied), 5)}."
-    if equivalent := sum(cell.verdict == "equivalent" for cell in tied):
-        text += f" Shown to be within {result.settings.get('margin', 0.02) * 100:g}% of it: {equivalent}."
-    if result.detectable is not None and result.detectable > 0.5:
-        text += " So few splits or rows can show only very large differences."
-    elif result.detectable is not None:
-        size = f"{result.detectable:.{0 if result.detectable >= 0.1 else 1}%}"
-        text += f" These splits could have shown a difference of about {size}."
-    narrowest = min([best, *tied], key=lambda cell: cell.columns or 0)
-    width = counted(narrowest.columns or 0, "column")
-    return [Sentence(text), Sentence(f"Narrowest of those: {narrowest.method}, {width}, with {narrowest.model}.")]
+    margin, tied = result.settings.get("margin", 0.02), tied_cells(result)
+    if not tied:
+        sampled = any(cell.sample_rows for cell in result.cells)
+        return [Sentence(f"Every other pipeline is worse{', or fell behind on a sample' if sampled else ''}.")]
+    text = f"Cannot be told from it: {listed((cell.name for cell in tied), 4)}."
+    if (gain := result.possible_gain) is not None:
+        text += f" None is better by more than {_percent(gain)}." if gain >= 0.0005 else " None of them is better."
+    scale = abs(METRICS[result.metric].loss(best.mean or 0))
+    as_good = [cell for cell in tied if (cell.behind or 0) <= margin * scale]
+    cheapest = min([best, *as_good], key=lambda cell: cell.seconds)
+    if cheapest.seconds > _WORTH_SAVING * best.seconds:
+        return [Sentence(text), Sentence("Nothing as good is much cheaper.")]
+    most = f", and at most {_percent(cheapest.interval[1] / scale)} worse" if cheapest.interval and scale else ""
+    cost = f"{duration(cheapest.seconds)} a fit against {duration(best.seconds)}"
+    return [Sentence(text), Sentence(f"Cheapest that is as good: {cheapest.name}, {cost}{most}.")]
+
+
+def _forward(result: Result, best: Cell, forward: Forward) -> Sentence:
+    show, rows = Precision.of(result), f"Trained on earlier rows by {forward.column} and scored on the latest"
+    other = f"{forward.best_method} + {forward.best_model}"
+    if not forward.worse and other == best.name:
+        return Sentence(f"{rows}, it scores {show.score(forward.score)}, so the answer holds.")
+    text = f"{rows}, it scores {show.score(forward.score)}"
+    text += ", which is worse than random splits promise" if forward.worse else ""
+    text += "" if other == best.name else f", and {other} is better at {show.score(forward.best_score)}"
+    return Sentence(f"{text}. To predict the future, compare with --time {shlex.quote(forward.column)}", "bad")
+
+
+def _percent(share: float) -> str:
+    return f"{share:.{0 if share >= 0.1 else 1}%}"
 
 
 def _names(cells: list[Cell], result: Result) -> str:

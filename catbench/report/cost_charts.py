@@ -35,12 +35,12 @@ _COSTS = (
 
 
 def cost_charts(result: Result) -> list[Chart]:
-    cells = ranked_cells(result)
+    cells = [cell for cell in ranked_cells(result) if not cell.sample_rows]
     return [_cost_chart(result, cells, cost) for cost in _COSTS if len({getattr(c, cost.field) for c in cells}) > 1]
 
 
 def _cost_chart(result: Result, cells: list[Cell], cost: Cost) -> Chart:
-    prices, scores = [getattr(cell, cost.field) or 0 for cell in cells], [cell.mean or 0 for cell in cells]
+    prices, scores = [getattr(cell, cost.field) or 0 for cell in cells], [result.figure(cell) for cell in cells]
     # Cells come best first, so each one that is cheaper than all before it is beaten by none on both counts.
     frontier = [place for place, price in enumerate(prices) if all(price < other for other in prices[:place])]
     looks = {method: look(place) for place, method in enumerate(result.methods)}

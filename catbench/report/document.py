@@ -31,6 +31,7 @@ class TextTable:
 class Sentence:
     text: str
     emphasis: Emphasis = "plain"
+    verbatim: bool = False  # Never wrapped, so that it can be copied.
 
 
 Block = TextTable | Sentence

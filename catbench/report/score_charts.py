@@ -44,7 +44,7 @@ _LOOKS: dict[str, Look] = {
 def ranked_cells(result: Result) -> list[Cell]:
     """The scored cells, best first."""
     loss = METRICS[result.metric].loss
-    return sorted((cell for cell in result.cells if cell.mean is not None), key=lambda cell: loss(cell.mean or 0))
+    return sorted((cell for cell in result.cells if cell.mean is not None), key=lambda cell: loss(result.figure(cell)))
 
 
 def score_label(result: Result) -> str:
@@ -57,24 +57,24 @@ def heat_map(result: Result) -> Chart | None:
     if len(cells) < 2:
         return None
     methods, models = result.methods, result.models
-    best, worst = (metric.loss(cell.mean or 0) for cell in (cells[0], cells[-1]))
+    best, worst = (metric.loss(result.figure(cell)) for cell in (cells[0], cells[-1]))
     # One ruined pipeline should not leave all the others the same shade.
     span = min(worst - best, best or math.inf) or 1.0
-    longest = max(len(show.score(cell.mean or 0)) for cell in cells)
-    step = max(0.62, 0.085 * (longest + 1.5))
+    longest = max(len(show.score(cell.mean or 0) + mark_of(cell)) for cell in cells)
+    step = max(0.62, 0.085 * (longest + 0.5))
     width = max(WIDTH, 0.25 + 0.075 * max(len(label(model)) for model in models) + step * len(methods))
     slanted = max(len(method) for method in methods) * 0.07 > width * 0.85 / len(methods)
 
     def draw(axes: Axes) -> None:
         for cell in result.cells:
             x, y = methods.index(cell.method), models.index(cell.model)
-            shade = 1.0 if cell.mean is None else min((metric.loss(cell.mean) - best) / span, 1) ** 0.75
+            shade = 1.0 if cell.mean is None else min((metric.loss(result.figure(cell)) - best) / span, 1) ** 0.75
             leads = cell is result.best
             fill = "white" if cell.mean is None else _BEST_SHADE if leads else _SHADES(shade)
             axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=fill, edgecolor="white", linewidth=2))
             ink: Look = {"color": "white", "weight": "bold"} if leads else {}
             ink |= {"color": MUTED, "size": 7.5} if cell.mean is None else {}
-            axes.text(x, y, score_entry(cell, show, spread=False).text.strip(), ha="center", va="center", **ink)
+            axes.text(x, y, score_entry(result, cell, spread=False).text.strip(), ha="center", va="center", **ink)
         slant: Look = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"} if slanted else {}
         axes.tick_params(length=0, labeltop=True, labelbottom=False, labelcolor=INK)
         axes.set_xticks(range(len(methods)), [label(method) for method in methods], **slant)
@@ -145,8 +145,8 @@ def behind_best(result: Result) -> Chart | None:
         add_legend(axes, {name: look for name, look in _LOOKS.items() if look in looks})
 
     caption = (
-        "Paired by split, with 95% intervals; the band is the margin that counts as equivalent. Verdicts also allow "
-        "for the number of pairs, so an interval may miss zero and still be undecided."
+        "Paired by row, with 95% intervals; the band is the margin that counts as equivalent. Verdicts also allow "
+        "for the number of rivals, so an interval may miss zero and still be undecided."
     )
     height = rows_height(len(cells), True)
     return Chart("differences", "How far each pipeline is behind the best", caption + _cut(judged), draw, height)
@@ -168,7 +168,7 @@ def encoding_differences(result: Result) -> Chart | None:
         )
         add_legend(axes, {name: look for name, look in looks.items() if look in own})
 
-    caption = "Paired by split and averaged over the models that ran both, with 95% intervals. Left is better."
+    caption = "Each encoding under the model that suits it best, with 95% intervals. Left is better."
     return Chart("encodings", f"Each encoding against {reference}", caption, draw, rows_height(len(differences), True))
 
 
@@ -185,6 +185,8 @@ def _draw_intervals(axes: Axes, estimates: list[tuple[float, Interval | None]], 
 
 
 def _standing(cell: Cell) -> str:
+    if cell.sample_rows:
+        return "no verdict"
     if cell.verdict in ("equivalent", "undecided"):
         return "cannot be told from it"
     return cell.verdict or "no verdict"

@@ -1,25 +1,39 @@
 """A result as tables."""
 
+from collections.abc import Sequence
 from statistics import fmean
 
 from catbench.base.metrics import METRICS
 from catbench.base.results import Blend, Cell, Result
-from catbench.base.text import byte_size, counted, duration
+from catbench.base.text import byte_size, counted, duration, listed, rounded
 from catbench.report.answer import answer, caveats
 from catbench.report.document import Block, Emphasis, Entry, Sentence, TextTable
 from catbench.report.gates import evaluation_blocks, gate_blocks
 from catbench.report.precision import Precision
 
 _MOST_ROWS = 20
-_EMPHASES: dict[str, Emphasis] = {"*": "best", "~": "tied", " ": "plain", "!": "faint", "<": "faint"}
+_EMPHASES: dict[str, Emphasis] = {"*": "best", "~": "tied", " ": "plain", "<": "plain"}
+_MEANINGS = {
+    "*": "* best.",
+    "~": "~ cannot be told from the best.",
+    "<": "< worse, and stopped early.",
+    "@": "@ stopped on a sample of this many rows.",
+    "!": "! optimistic.",
+}
 
 
-def result_blocks(result: Result) -> list[Block]:
+def result_blocks(result: Result, saved_as: str | None = None) -> list[Block]:
     if result.command == "evaluate":
         data = result.dataset
         title = Sentence(f"{data.name}: {data.target}, {counted(data.rows, 'row')}")
         return [title, *evaluation_blocks(result), *gate_blocks(result)]
-    return [main_table(result), *detail_tables(result), *caveats(result), *answer(result), *gate_blocks(result)]
+    return [
+        main_table(result),
+        *detail_tables(result),
+        *caveats(result),
+        *answer(result, saved_as),
+        *gate_blocks(result),
+    ]
 
 
 def main_table(result: Result) -> TextTable:
@@ -27,7 +41,7 @@ def main_table(result: Result) -> TextTable:
 
 
 def detail_tables(result: Result) -> list[TextTable]:
-    grids = [_members(result), _differences(result), _choices(result), _importance(result)]
+    grids = [_members(result), _differences(result), _by_model(result), _choices(result), _importance(result)]
     return [grid for grid in grids if grid.rows]
 
 
@@ -44,36 +58,36 @@ def heading(result: Result) -> str:
 
 
 def score_table(result: Result) -> TextTable:
-    show, methods = Precision.of(result), result.methods
+    methods = result.methods
     rows: list[list[str | Entry]] = [
-        [model, *(score_entry(result.cell(method, model), show) for method in methods)] for model in result.models
+        [model, *(score_entry(result, result.cell(method, model)) for method in methods)] for model in result.models
     ]
-    scored = [[cell for cell in result.cells if cell.method == method and cell.status == "ok"] for method in methods]
-    most = max(map(len, scored))
-    # An average over fewer models would flatter or harm its encoding, so it is bracketed.
-    averages = [show.score(fmean(c.mean or 0 for c in cells)) if cells else "" for cells in scored]
-    averages = [
-        f"{text} " if len(cells) in (0, most) else f"({text})" for text, cells in zip(averages, scored, strict=True)
-    ]
-    footer: list[list[str | Entry]] = [["average", *averages]] if len(rows) > 1 else []
+    whole = [cell for cell in result.cells if cell.status == "ok" and not cell.sample_rows]
+    footer: list[list[str | Entry]] = []
     for label, measure, write in (
         ("columns", "columns", lambda value: f"{value:,.0f}"),
         ("memory", "matrix_bytes", byte_size),
         ("encode", "encode_seconds", duration),
         ("fit", "fit_seconds", duration),
     ):
-        means = [fmean(getattr(cell, measure) or 0 for cell in cells) if cells else None for cells in scored]
-        footer.append([label, *("" if mean is None else write(mean) + " " for mean in means)])
-    caption = _legend(result) + (
-        " ( ) fewer models." if len(rows) > 1 and any("(" in text for text in averages) else ""
-    )
-    return TextTable(
-        heading(result),
-        ["model", *(f"{m} " for m in methods)],
-        rows,
-        footer,
-        caption + " Costs are per split and model.",
-    )
+        costs = ([getattr(cell, measure) or 0 for cell in whole if cell.method == method] for method in methods)
+        footer.append([label, *(f"{write(fmean(own))} " if own else "" for own in costs)])
+    caption = f"{_legend(result)} Costs are per split and model."
+    return TextTable(heading(result), ["model", *(f"{method} " for method in methods)], rows, footer, caption)
+
+
+def live_table(cells: Sequence[Cell]) -> TextTable:
+    """The scores so far, with the splits that each has run."""
+    methods, models = (list(dict.fromkeys(cell.key[part] for cell in cells)) for part in (0, 1))
+    texts = {cell.key: _so_far(cell) for cell in cells}
+    rows: list[list[str | Entry]] = [[model, *(texts.get((m, model), "") for m in methods)] for model in models]
+    return TextTable("", ["model", *methods], rows)
+
+
+def _so_far(cell: Cell) -> Entry:
+    if cell.mean is None:
+        return Entry("failed", "bad") if cell.status == "failed" else Entry("·", "faint")
+    return Entry(rounded(cell.mean) + (sample_mark(cell.sample_rows) if cell.sample_rows else f" ×{len(cell.scores)}"))
 
 
 def tuning_table(result: Result) -> TextTable:
@@ -88,13 +102,13 @@ def tuning_table(result: Result) -> TextTable:
                     cell.model,
                     cell.method,
                     show.score(cell.default_mean),
-                    score_entry(cell, show),
+                    score_entry(result, cell),
                     change,
                     str(cell.trials),
                 ]
             )
         elif cell.status == "failed":
-            rows.append([cell.model, cell.method, "", score_entry(cell, show), "", ""])
+            rows.append([cell.model, cell.method, "", score_entry(result, cell), "", ""])
     caption = f"{_legend(result)} Scored on rows that the search never saw."
     return TextTable(heading(result), ["model", "method", "default", "tuned ", "loss", "trials"], rows, [], caption, 2)
 
@@ -118,50 +132,69 @@ def blend_table(result: Result) -> TextTable:
     return TextTable(heading(result), header, [row(method) for method in by_method if method], [row(None)], caption)
 
 
-def score_entry(cell: Cell | None, show: Precision, spread: bool = True) -> Entry:
+def score_entry(result: Result, cell: Cell | None, spread: bool = True) -> Entry:
     if cell is None or cell.mean is None:
         return Entry(f"{cell.status} " if cell else "", "bad" if cell and cell.status == "failed" else "faint")
-    mark = mark_of(cell)
-    return Entry(show.with_spread(cell.mean, cell.std if spread else None) + mark, _EMPHASES[mark])
+    mark, std = mark_of(cell), cell.std if spread and _shows_spread(result) else None
+    return Entry(Precision.of(result).with_spread(result.figure(cell), std) + mark, _EMPHASES.get(mark, "faint"))
 
 
 def mark_of(cell: Cell) -> str:
-    if cell.optimistic or cell.stopped_early:
-        return "!" if cell.optimistic else "<"
-    return "*" if cell.verdict == "best" else "~" if cell.verdict in ("equivalent", "undecided") else " "
+    if cell.optimistic:
+        return "!"
+    if cell.sample_rows and cell.verdict != "best":
+        return sample_mark(cell.sample_rows)
+    if cell.verdict in ("best", "equivalent", "undecided"):
+        return "*" if cell.verdict == "best" else "~"
+    return "<" if cell.stopped_early else " "
+
+
+def sample_mark(rows: int) -> str:
+    return f"@{rows / 1000:g}k"
+
+
+def _shows_spread(result: Result) -> bool:
+    """Not where cells ran different numbers of splits, some of them only one."""
+    return not any(cell.stopped_early for cell in result.cells)
 
 
 def _legend(result: Result) -> str:
-    metric = METRICS[result.metric]
-    text = f"Mean {metric.title} ± standard deviation; {'higher' if metric.higher_is_better else 'lower'} is better."
-    return text + marks_legend(result)
+    metric, spread = METRICS[result.metric], " ± standard deviation" if _shows_spread(result) else ""
+    direction = "higher" if metric.higher_is_better else "lower"
+    return f"Mean {metric.title}{spread}; {direction} is better.{marks_legend(result)}"
 
 
 def marks_legend(result: Result) -> str:
-    text, cells = "", result.cells
-    for mark, used in (
-        ("* best.", len(cells) > 1 and any(cell.verdict == "best" for cell in cells)),
-        ("~ cannot be told from the best.", any(cell.verdict in ("equivalent", "undecided") for cell in cells)),
-        ("< stopped early by the race.", any(cell.stopped_early for cell in cells)),
-        ("! optimistic.", any(cell.optimistic for cell in cells)),
-    ):
-        if used:
-            text += f" {mark}"
+    marks = {mark_of(cell)[0] for cell in result.cells if cell.mean is not None} if len(result.cells) > 1 else set()
+    marks |= {"!" for cell in result.cells if cell.optimistic}
+    text = "".join(f" {meaning}" for mark, meaning in _MEANINGS.items() if mark in marks)
+    if any(cell.stopped_early and not cell.sample_rows for cell in result.cells):
+        text += " A cell that ran fewer splits is placed by its gap to the best on those."
     return text
 
 
 def _differences(result: Result) -> TextTable:
-    show, metric = Precision.of(result), METRICS[result.metric]
-    rows: list[list[str | Entry]] = []
+    show, rows = Precision.of(result), list[list[str | Entry]]()
     for item in result.differences:
         relative = "" if item.relative is None else f"{item.relative:+z.1%}"
         interval = show.interval(item.interval) if item.interval else ""
-        rows.append(
-            [item.method, str(len(item.models)), show.change(item.difference), relative, interval, item.reading]
-        )
-    reference = result.differences[0].reference if rows else ""
-    title = f"Each encoding's {metric.loss_title} minus {reference}'s, paired by split"
-    return TextTable(title, ["encoding", "models", "difference", "relative", "95% interval", "reading"], rows)
+        rows.append([item.method, listed(item.models, 2), relative, interval, item.reading])
+    first = result.differences[0] if rows else None
+    reference = " + ".join(filter(None, [first.reference, first.reference_model])) if first else ""
+    header = ["encoding", "with", "loss", "95% interval", "reading"]
+    return TextTable(f"Each encoding at its best, against {reference}", header, rows, numeric_from=2)
+
+
+def _by_model(result: Result) -> TextTable:
+    rows: list[list[str | Entry]] = []
+    for model in result.models if len(result.models) > 1 and result.command == "compare" else ():
+        judged = [cell for cell in result.cells if cell.model == model and cell.model_verdict]
+        if len(judged) > 1:
+            best, worse = ([cell.method for cell in judged if cell.model_verdict == v] for v in ("best", "worse"))
+            rows.append([model, *best, ", ".join(worse)])
+    return TextTable(
+        "If the model is already chosen", ["model", "best encoding", "shown to be worse"], rows, numeric_from=None
+    )
 
 
 def _members(result: Result) -> TextTable:

@@ -38,7 +38,9 @@ def laid_out(blocks: Iterable[Block], console: Console) -> Segments:
     for previous, block in pairwise([None, *blocks]):
         if previous is not None and (isinstance(previous, TextTable) or isinstance(block, TextTable)):
             lines.append([])
-        if isinstance(block, Sentence):
+        if isinstance(block, Sentence) and block.verbatim:
+            lines.append([Segment(printable(block.text))])
+        elif isinstance(block, Sentence):
             lines += _sentence(console, block.text, _STYLES[block.emphasis])
         elif block is not None:
             lines += _table(console, block)

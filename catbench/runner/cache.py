@@ -81,6 +81,7 @@ class RecordCache:
             job.split.fingerprint,
             job.objective,
             job.trace,
+            job.by_level,
             candidate.name,
             candidate.preset,
             candidate.params,

@@ -37,6 +37,7 @@ class Watcher:
 
     notice: Callable[[str], None] = lambda message: None
     progress: Progress = no_progress
+    cell: Callable[[Cell], None] = lambda cell: None  # Told of each cell as it gains scores.
     started: float = field(default_factory=time.time)  # A time budget counts from here.
 
 

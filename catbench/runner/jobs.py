@@ -19,6 +19,8 @@ from catbench.models.objective import Objective
 from catbench.models.pipeline import Encoded, Fitted, Inputs, Pipeline
 from catbench.models.registry import Candidate
 from catbench.runner.records import Record
+from catbench.stats.blocks import block_pushes, block_shares, deal_blocks
+from catbench.stats.level_errors import level_error_shares
 from catbench.storage.freezing import freeze
 
 _REUSE_BYTES = 100_000_000
@@ -35,6 +37,7 @@ class Job:
     keep_pipeline: bool = False
     reuse: bool = False  # Later jobs will want the same encoded split.
     trace: bool = False  # Also score every value on the model's path.
+    by_level: bool = False  # Also measure the errors that each category's levels share.
     deadline: float | None = None  # A time.time() at which the job is given up.
     # Makes the job's own rows, in place of the runner's. Such jobs are not cached.
     make_rows: Callable[[], Dataset] | None = None
@@ -57,6 +60,7 @@ class _Prepared:
     encoded: Encoded
     held_out: Dataset
     held_out_inputs: Inputs
+    blocks: np.ndarray
     seconds: float
     unseen: int
     choices: list[ColumnChoice]
@@ -115,7 +119,15 @@ def _prepare(dataset: Dataset, job: Job, choosing_for: Candidate | None = None) 
     # No fitted value can depend on held-out targets, because they are not there to be read.
     inputs = Inputs(encoded.features.transform(replace(held_out, target=None)))
     seconds = perf_counter() - start
-    return _Prepared(encoded, held_out, inputs, seconds, sum(encoded.features.unseen(held_out).values()), choices)
+    return _Prepared(
+        encoded,
+        held_out,
+        inputs,
+        deal_blocks(dataset)[:, job.split.test],
+        seconds,
+        sum(encoded.features.unseen(held_out).values()),
+        choices,
+    )
 
 
 def _scored(job: Job, candidate: Candidate, prepared: _Prepared) -> Record:
@@ -144,6 +156,12 @@ def _scored(job: Job, candidate: Candidate, prepared: _Prepared) -> Record:
         if not (np.isfinite(predictions).all() and np.isfinite(record.score)):
             return unfinished(job, candidate, "failed", "gave predictions that are not finite numbers")
         record.clipped = int(np.count_nonzero(predictions < 0)) if job.objective.metric_name == "rmsle" else 0
+        pushes = block_pushes(job.objective.metric, prepared.held_out.y, predictions, prepared.blocks)
+        record.blocks = np.clip([pushes, block_shares(prepared.blocks)], -1e38, 1e38).astype("<f4").tobytes()
+        if job.by_level and prepared.held_out.codes.size:
+            record.level_errors = level_error_shares(
+                prepared.held_out.codes, job.objective.errors(prepared.held_out, predictions)
+            )
         record.predictions = predictions if job.keep_predictions else None
     if job.trace and (path := candidate.model.path):
         steps = fitted.learner.along(path, prepared.held_out_inputs)

@@ -5,9 +5,12 @@ from collections.abc import Iterable
 from statistics import fmean, stdev
 from typing import Any, Literal
 
+import numpy as np
 from msgspec import Struct
 
+from catbench.base.metrics import Metric
 from catbench.base.results import Cell, ColumnChoice
+from catbench.stats.pairs import Losses
 
 
 class Record(Struct, kw_only=True, omit_defaults=True):
@@ -19,6 +22,8 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     status: Literal["ok", "skipped", "failed", "late"] = "ok"
     reason: str | None = None
     score: float = 0.0
+    blocks: bytes = b""  # float32: each block's push on the loss, then its share of the rows. See stats.blocks.
+    level_errors: list[float] = []  # Per category; see stats.level_errors.
     columns: int = 0
     matrix_bytes: int = 0
     encode_seconds: float = 0.0
@@ -42,7 +47,7 @@ class Record(Struct, kw_only=True, omit_defaults=True):
         return self.encode_seconds + self.fit_seconds + self.predict_seconds
 
 
-def make_cell(method: str, model: str, records: Iterable[Record]) -> Cell:
+def make_cell(method: str, model: str, records: Iterable[Record], metric: Metric) -> Cell:
     ordered = sorted(records, key=lambda record: record.split)
     if broken := next((record for record in ordered if record.status in ("failed", "skipped")), None):
         status = "failed" if broken.status == "failed" else "skipped"
@@ -58,6 +63,7 @@ def make_cell(method: str, model: str, records: Iterable[Record]) -> Cell:
         status="ok",
         mean=fmean(scores),
         std=spread(scores),
+        error=losses_of(done, metric).error,
         scores=scores,
         columns=round(fmean(record.columns for record in done)),
         matrix_bytes=round(fmean(record.matrix_bytes for record in done)),
@@ -72,6 +78,12 @@ def make_cell(method: str, model: str, records: Iterable[Record]) -> Cell:
         unseen=sum(record.unseen for record in done),
         cached=sum(record.cached for record in done),
     )
+
+
+def losses_of(records: Iterable[Record], metric: Metric) -> Losses:
+    ordered = sorted(records, key=lambda record: record.split)
+    blocks = np.array([np.frombuffer(record.blocks, "<f4").reshape(2, -1) for record in ordered], np.float64)
+    return Losses(np.array([metric.loss(record.score) for record in ordered]), blocks[:, 0], blocks[:, 1])
 
 
 def spread(scores: list[float]) -> float | None:

@@ -1,21 +1,31 @@
-"""Score encodings × models on the same splits."""
+"""Encodings × models, each scored on as many of the same splits as it is asked to."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from catbench.base.results import Cell
-from catbench.data.splits import Split
+from msgspec import structs
+
+from catbench.base.results import Cell, Key
+from catbench.data.splits import Split, sampled
 from catbench.models.registry import Candidate
 from catbench.runner.experiment import Experiment
 from catbench.runner.jobs import Job
-from catbench.runner.records import Record, make_cell
+from catbench.runner.records import Record, losses_of, make_cell
 from catbench.runner.runner import Runner
-from catbench.stats.verdicts import clearly_behind
+from catbench.stats.pairs import Losses
 
-_RACE_CHECKPOINTS = (4, 6, 9, 13, 20, 30, 50, 100)
+_JOBS_PER_WORKER = 3  # With fewer in a round, workers stand idle while the longest ends.
 
-Key = tuple[str, str]
+
+class Effort(NamedTuple):
+    splits: int
+    sample_rows: int | None = None  # A sample of the first split, in place of whole ones.
+
+
+class OutOfTime(Exception):
+    """The time budget ended a round."""
 
 
 @dataclass
@@ -24,50 +34,105 @@ class Grid:
     methods: list[str]
     models: list[Candidate]
     splits: list[Split]
-    records: dict[Key, list[Record]] = field(default_factory=lambda: defaultdict(list))
-    _broken: set[Key] = field(default_factory=set)
-    _outrun: set[Key] = field(default_factory=set)
+    deadline: float | None = None
+    # By the rows of the sample, or None for whole splits; then by cell; then in the order of the splits.
+    _records: dict[int | None, dict[Key, list[Record]]] = field(default_factory=lambda: defaultdict(dict))
+    _broken: dict[Key, Record] = field(default_factory=dict)
 
-    def run(self, runner: Runner) -> None:
-        ends = [end for end in _RACE_CHECKPOINTS if end < len(self.splits)] if self.experiment.settings.race else []
-        for start, end in zip([0, *ends], [*ends, len(self.splits)], strict=True):
-            if start and (running := [cell for cell in self.cells() if cell.status == "ok" and not cell.stopped_early]):
-                behind = clearly_behind(running, self.experiment.objective.metric)
-                self._outrun.update((cell.method, cell.model) for cell in behind)
-            for record in runner.run(self._jobs(self.splits[start:end])):
-                self.records[record.method, record.model].append(record)
-                if record.status != "ok":
-                    self._broken.add((record.method, record.model))
-                self._show_progress()
+    @property
+    def keys(self) -> list[Key]:
+        """The cells that have been neither skipped nor failed."""
+        keys = ((method, model.label) for method in self.methods for model in self.models)
+        return [key for key in keys if key not in self._broken]
+
+    def losses(self, sample_rows: int | None = None) -> dict[Key, Losses]:
+        """Of the cells that have run at this size."""
+        records, metric = self._records[sample_rows], self.experiment.objective.metric
+        return {key: losses_of(records[key], metric) for key in self.keys if records.get(key)}
+
+    def records(self, key: Key) -> tuple[int | None, list[Record]]:
+        """From the largest size at which the cell has run."""
+        sizes = [rows for rows, records in self._records.items() if records.get(key)]
+        rows = max(sizes, key=lambda rows: rows or float("inf"), default=None)
+        return rows, self._records[rows].get(key, [])
 
     def cells(self) -> list[Cell]:
-        cells = [make_cell(*key, self.records[key]) for key in self._keys()]
-        for cell in cells:
-            cell.stopped_early = (cell.method, cell.model) in self._outrun
+        cells, most = [], len(self.used_splits)
+        for key in ((method, model.label) for method in self.methods for model in self.models):
+            rows, records = self.records(key)
+            cell = make_cell(
+                *key, [self._broken[key]] if key in self._broken else records, self.experiment.objective.metric
+            )
+            if cell.status == "ok":
+                cell.sample_rows, cell.stopped_early = rows, bool(rows) or len(records) < most
+            cells.append(cell)
         return cells
 
-    def finished_cells(self) -> tuple[list[Cell], list[Split]]:
-        """After an interruption: the cells, cut to the splits that all of them have."""
-        done = [len(cell.scores) for cell in self.cells() if cell.status == "ok" and not cell.stopped_early]
-        count = min(done, default=1)
-        for key in self._keys():
-            self.records[key] = [r for r in self.records[key] if r.split < count or r.status != "ok"]
-        return self.cells(), self.splits[:count]
+    @property
+    def used_splits(self) -> list[Split]:
+        return self.splits[: max([1, *(len(self._records[None].get(key, ())) for key in self.keys)])]
 
-    def _keys(self) -> list[Key]:
-        return [(method, model.label) for method in self.methods for model in self.models]
+    def run(self, runner: Runner, efforts: Mapping[Key, Effort]) -> None:
+        """Bring each cell up to its effort. A round that is cut short keeps the splits that all its cells finished."""
+        found: dict[Key, dict[int, Record]] = {
+            key: dict(enumerate(self._records[effort.sample_rows].get(key, ()))) for key, effort in efforts.items()
+        }
+        if not self._has_scores:
+            for key in efforts:
+                self._show(key, [], None)
+        total, late = sum(effort.splits for effort in efforts.values()), False
+        try:
+            for record in runner.run(self._jobs(efforts, runner.workers)):
+                key, late = (record.method, record.model), late or record.status == "late"
+                if record.status == "ok":
+                    found[key][record.split] = record
+                elif record.status != "late":
+                    self._broken.setdefault(key, record)
+                self._show(key, [record] if key in self._broken else found[key].values(), efforts[key].sample_rows)
+                done = sum(efforts[key].splits if key in self._broken else len(own) for key, own in found.items())
+                self.experiment.watcher.progress(done, total)
+        finally:
+            self._keep(efforts, found)
+        if late:
+            raise OutOfTime
 
-    def _is_running(self, key: Key) -> bool:
-        return key not in self._broken and key not in self._outrun
+    @property
+    def _has_scores(self) -> bool:
+        return any(self._records.values())
 
-    def _jobs(self, splits: list[Split]) -> Iterator[Job]:
-        for split in splits:
-            for method in self.methods:
-                running = [model for model in self.models if self._is_running((method, model.label))]
-                yield self.experiment.job(
-                    method, split, [self.experiment.tuned_for(method, model) for model in running]
+    def _show(self, key: Key, records: Iterable[Record], sample_rows: int | None) -> None:
+        cell = make_cell(*key, records, self.experiment.objective.metric)
+        self.experiment.watcher.cell(structs.replace(cell, sample_rows=sample_rows))
+
+    def _keep(self, efforts: Mapping[Key, Effort], found: dict[Key, dict[int, Record]]) -> None:
+        lengths = {key: next(n for n in range(len(own) + 1) if n not in own) for key, own in found.items()}
+        unfinished = [lengths[key] for key in self.keys if key in efforts and lengths[key] < efforts[key].splits]
+        # Before anything else is known, some cells' scores are better than none.
+        limit = max(min(unfinished, default=len(self.splits)), not self._has_scores)
+        for key, effort in efforts.items():
+            kept = self._records[effort.sample_rows].get(key, [])
+            if len(kept) < (length := min(lengths[key], limit)):
+                self._records[effort.sample_rows][key] = [found[key][index] for index in range(length)]
+
+    def _jobs(self, efforts: Mapping[Key, Effort], workers: int) -> Iterator[Job]:
+        """Models that share a split and an encoding share a job, and so a matrix."""
+        shared: dict[tuple[int, int | None, str], list[Candidate]] = defaultdict(list)
+        for method in self.methods:
+            for model in self.models:
+                if effort := efforts.get(key := (method, model.label)):
+                    for index in range(len(self._records[effort.sample_rows].get(key, ())), effort.splits):
+                        shared[index, effort.sample_rows, method].append(self.experiment.tuned_for(method, model))
+        shares = -(-_JOBS_PER_WORKER * workers // max(len(shared), 1)) if workers > 1 else 1
+        for (index, rows, method), models in sorted(shared.items(), key=lambda item: item[0][0]):
+            split = sampled(self.splits[index], rows, self.experiment.settings.seed) if rows else self.splits[index]
+            for share in range(min(shares, len(models))):
+                running = [model for model in models[share::shares] if (method, model.label) not in self._broken]
+                # Whatever the budget, one pipeline is scored.
+                is_first = not self._has_scores and (index, method, share) == (
+                    0,
+                    self.methods[0],
+                    0,
                 )
-
-    def _show_progress(self) -> None:
-        done = sum(len(self.records[key]) if self._is_running(key) else len(self.splits) for key in self._keys())
-        self.experiment.watcher.progress(done, len(self._keys()) * len(self.splits))
+                if is_first and self.deadline and running:
+                    yield self.experiment.job(method, split, [running.pop(0)], by_level=True)
+                yield self.experiment.job(method, split, running, by_level=not index, deadline=self.deadline)

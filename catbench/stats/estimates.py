@@ -43,6 +43,12 @@ def unpaired_difference(first: Estimate, second: Estimate) -> Estimate:
     )
 
 
+def paired(first: np.ndarray, second: np.ndarray, overlap: float) -> Estimate | None:
+    """First minus second, on the splits that both have."""
+    shared = min(len(first), len(second))
+    return corrected(first[:shared] - second[:shared], overlap) if shared > 1 else None
+
+
 def holm(p_values: np.ndarray) -> np.ndarray:
     order = np.argsort(p_values, kind="stable")
     adjusted = np.empty(len(order))

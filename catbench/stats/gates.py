@@ -1,17 +1,18 @@
 """Whether a result is good enough to pass: against an earlier result, or against a plain threshold."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from catbench.base.metrics import METRICS
 from catbench.base.results import Blend, Cell, Check, Result
-from catbench.stats.estimates import Estimate, corrected, unpaired_difference
-from catbench.stats.verdicts import losses, paired
+from catbench.stats.estimates import Estimate, corrected, paired, unpaired_difference
 
 # On other rows a score moves by chance, so a loss that cannot be proved passes, but never a loss above these.
 # One batch of fresh rows is noisier than a mean over splits.
 LARGEST_UNPROVEN = {"compare": 0.15, "evaluate": 0.25}
+_ROUGH_ERRORS = 3.0  # Standard errors. A grid has dozens of such cells, and none should fail by luck.
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class _Scores:
 
     @property
     def losses(self) -> np.ndarray:
-        return losses(self.scored, METRICS[self.result.metric])
+        return np.array([METRICS[self.result.metric].loss(score) for score in self.scored.scores])
 
     @property
     def overlap(self) -> float:
@@ -29,6 +30,8 @@ class _Scores:
 
     @property
     def estimate(self) -> Estimate | None:
+        if isinstance(self.scored, Cell) and self.scored.error:
+            return Estimate(float(self.losses.mean()), self.scored.error, max(self.result.splits.test_rows - 1, 1))
         if len(self.losses) > 1:
             return corrected(self.losses, self.overlap)
         # `evaluate` has one score, and its standard error from resampling the rows.
@@ -83,9 +86,15 @@ def _check(name: str, now: _Scores, before: _Scores, tolerance: float) -> Check:
     change = float(own.mean() - base.mean()) / scale
     interval = (estimate.interval[0] / scale, estimate.interval[1] / scale) if estimate else None
     may_be_chance = not is_paired and interval is not None and interval[0] <= 0
+    # A loser that was stopped after a split or two moves by chance whenever anything changes.
+    is_rough = isinstance(before.scored, Cell) and before.scored.stopped_early and before.estimate is not None
     if change <= tolerance + 1e-9:  # Another processor may sum in another order.
         passed, reason = True, "ok"
-    elif may_be_chance and change <= LARGEST_UNPROVEN[now.result.command]:
+    elif (
+        is_rough
+        and change * scale
+        <= _ROUGH_ERRORS * math.hypot(*(side.estimate.error for side in (now, before) if side.estimate))
+    ) or (may_be_chance and change <= LARGEST_UNPROVEN[now.result.command]):
         passed, reason = True, "within noise"
     else:
         passed, reason = False, "too large to pass" if may_be_chance else "worse"

@@ -59,9 +59,9 @@ def rank_results(results: list[Result], part: Literal["method", "model"]) -> Ran
     """Each method, or each model, is represented by its best pipeline among those that every result scored."""
     losses = [
         {
-            (cell.method, cell.model): METRICS[result.metric].loss(cell.mean)
+            (cell.method, cell.model): METRICS[result.metric].loss(result.figure(cell))
             for cell in result.cells
-            if cell.mean is not None and not cell.optimistic
+            if cell.mean is not None and not cell.optimistic and not cell.sample_rows
         }
         for result in results
     ]

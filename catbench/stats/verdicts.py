@@ -1,91 +1,102 @@
-"""Which cell is best, and which differences are real."""
+"""Which cell is best, overall and for each model, and which differences are real."""
 
-from itertools import combinations
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from catbench.base.metrics import Metric
-from catbench.base.results import Blend, Cell, Difference
-from catbench.stats.estimates import ALPHA, Estimate, corrected, holm
+from catbench.base.results import Cell, Difference, Key, Verdict
+from catbench.stats.estimates import ALPHA, Estimate
+from catbench.stats.pairs import Losses, Pairs
 
 
-def losses(cell: Cell | Blend, metric: Metric) -> np.ndarray:
-    return np.array([metric.loss(score) for score in cell.scores])
+@dataclass
+class Judgement:
+    """The fields of a Result that concern several cells."""
+
+    differences: list[Difference] = field(default_factory=list)
+    detectable: float | None = None
+    possible_gain: float | None = None
 
 
-def paired(first: np.ndarray, second: np.ndarray, overlap: float) -> Estimate | None:
-    """First minus second, on the splits that both have."""
-    shared = min(len(first), len(second))
-    return corrected(first[:shared] - second[:shared], overlap) if shared > 1 else None
-
-
-def judge(cells: list[Cell], metric: Metric, overlap: float, margin: float) -> float | None:
-    """Set each cell's verdict. Returns the relative difference that could typically have been shown."""
-    judged = [cell for cell in cells if cell.status == "ok" and not cell.optimistic]
-    if not judged:
-        return None
-    loss = [losses(cell, metric) for cell in judged]
-    # A cell that a race stopped has been tried on fewer splits, and is not a contender.
-    best = min(range(len(judged)), key=lambda index: (judged[index].stopped_early, loss[index].mean()))
-    judged[best].verdict = "best"
-
-    # The best is picked after the fact, so any pair could have been the one tested: adjust over all of them.
-    pairs = list(combinations(range(len(judged)), 2))
-    estimates = [paired(loss[first], loss[second], overlap) for first, second in pairs]
-    adjusted = dict(zip(pairs, holm(np.array([e.p_value if e else 1.0 for e in estimates])), strict=True))
-    scale, reaches = abs(float(loss[best].mean())), []
-    for index, cell in enumerate(judged):
-        if index == best:
-            continue
-        cell.verdict = "undecided"
-        if (estimate := paired(loss[index], loss[best], overlap)) is None:
-            cell.behind = float(loss[index][0] - loss[best][0])
-            continue
-        cell.behind, cell.interval = estimate.mean, estimate.interval
-        cell.p_value = float(adjusted[min(index, best), max(index, best)])
-        if max(map(abs, cell.interval)) <= margin * scale:
-            cell.verdict = "equivalent"
-        elif cell.p_value < ALPHA and cell.behind > 0:
-            cell.verdict = "worse"
-        elif not cell.stopped_early:
-            reaches.append(estimate.reach(ALPHA / len(pairs)))
-    return float(np.median(reaches)) / scale if reaches and scale else None
-
-
-def encoding_differences(cells: list[Cell], metric: Metric, overlap: float) -> list[Difference]:
-    by_method: dict[str, dict[str, np.ndarray]] = {}
+def judge(cells: list[Cell], losses: Mapping[Key, Losses], margin: float) -> Judgement:
+    """Set each cell's verdicts. Only cells that trained on as many rows are set against each other."""
+    by_rows: dict[float, list[Cell]] = defaultdict(list)
     for cell in cells:
         if cell.status == "ok" and not cell.optimistic:
-            by_method.setdefault(cell.method, {})[cell.model] = losses(cell, metric)
-    reference, differences = next(iter(by_method), ""), []
-    for method in list(by_method)[1:]:
-        if not (models := [model for model in by_method[method] if model in by_method[reference]]):
+            cell.verdict = cell.model_verdict = "undecided"
+            by_rows[cell.sample_rows or np.inf].append(cell)
+    judgement, settled = None, set[str]()
+    for _, equals in sorted(by_rows.items(), reverse=True):
+        pairs = Pairs([losses[cell.key] for cell in equals])
+        for model in {cell.model for cell in equals} - settled:
+            own = [place for place, cell in enumerate(equals) if cell.model == model]
+            leader = pairs.best if pairs.best in own else min(own, key=pairs.levels.__getitem__)
+            for place in own:
+                equals[place].model_verdict = _verdict(equals[place], pairs, place, leader, own, margin)[0]
+            settled.add(model)
+        judgement = judgement or _judge_all(equals, pairs, margin)
+    return judgement or Judgement()
+
+
+def is_equivalent(estimate: Estimate, margin: float, scale: float) -> bool:
+    return max(map(abs, estimate.interval)) <= margin * abs(scale)
+
+
+def _verdict(
+    cell: Cell, pairs: Pairs, place: int, leader: int, among: list[int], margin: float
+) -> tuple[Verdict, float | None]:
+    if place == leader:
+        return "best", None
+    if (estimate := pairs.estimate(place, leader)) is None:
+        return "undecided", None
+    p_value = pairs.p_value(place, among)
+    if is_equivalent(estimate, margin, pairs.levels[leader]):
+        return "equivalent", p_value
+    # Learning curves cross, so a sample proves nothing about the whole table.
+    return "worse" if p_value < ALPHA and estimate.mean > 0 and not cell.sample_rows else "undecided", p_value
+
+
+def _judge_all(cells: list[Cell], pairs: Pairs, margin: float) -> Judgement:
+    everyone, scale = list(range(len(cells))), abs(float(pairs.levels[pairs.best]))
+    reaches, gains = [], []
+    for place, cell in enumerate(cells):
+        cell.verdict, cell.p_value = _verdict(cell, pairs, place, pairs.best, everyone, margin)
+        if place == pairs.best:
             continue
-        shared = min(len(by_method[side][model]) for side in (method, reference) for model in models)
-        own, base = (
-            np.mean([by_method[side][model][:shared] for model in models], axis=0) for side in (method, reference)
-        )
-        estimate, difference = paired(own, base, overlap), float((own - base).mean())
+        cell.behind = float(pairs.gaps[place, pairs.best])
+        if estimate := pairs.estimate(place, pairs.best):
+            cell.interval = estimate.interval
+            gains.append(0.0 if cell.verdict == "worse" else max(-cell.interval[0], 0.0))
+            if cell.verdict == "undecided":
+                reaches.append(estimate.reach(2 * ALPHA / len(cells)))
+    return Judgement(
+        _encoding_differences(cells, pairs),
+        float(np.median(reaches)) / scale if reaches and scale else None,
+        max(gains) / scale if gains and scale else None,
+    )
+
+
+def _encoding_differences(cells: list[Cell], pairs: Pairs) -> list[Difference]:
+    """Each encoding is shown with the model that suits it, so that one model's weakness is not held against it."""
+    champions: dict[str, int] = {}
+    for place, cell in enumerate(cells):
+        champions[cell.method] = min(champions.get(cell.method, place), place, key=pairs.levels.__getitem__)
+    (reference, first), *others = champions.items()
+    differences = []
+    for method, place in others:
+        estimate, gap, scale = pairs.estimate(place, first), float(pairs.gaps[place, first]), float(pairs.levels[first])
         differences.append(
             Difference(
                 method=method,
                 reference=reference,
-                models=models,
-                difference=difference,
-                relative=difference / float(base.mean()) if base.mean() else None,
+                models=[cells[place].model],
+                reference_model=cells[first].model,
+                difference=gap,
+                relative=gap / scale if scale else None,
                 interval=estimate.interval if estimate else None,
                 p_value=estimate.p_value if estimate else None,
             )
         )
     return differences
-
-
-def clearly_behind(cells: list[Cell], metric: Metric) -> list[Cell]:
-    """For a race: the cells that one-sided tests put behind the leader.
-
-    The question is only who would lead after more splits of these rows, so their overlap needs no correction.
-    """
-    loss = [losses(cell, metric) for cell in cells]
-    leader = min(loss, key=np.mean)
-    estimates = [paired(own, leader, overlap=0) for own in loss]
-    return [cell for cell, e in zip(cells, estimates, strict=True) if e and e.mean > e.reach(2 * ALPHA)]

@@ -9,9 +9,9 @@ import pytest
 from conftest import make_table
 from encoding_cases import dataset_of, loss, records, with_noise_column
 
+from catbench import compare
 from catbench.auto.inner_trial import InnerTrial
 from catbench.base.errors import CatbenchError
-from catbench.commands.compare import compare
 from catbench.commands.encode.run import encode
 from catbench.encoders.features import FeaturePlan
 from catbench.models.objective import Objective

@@ -170,12 +170,12 @@ def test_native_pools_levels_past_a_models_limit(table):
         (lambda t: t, {"fold_column": "town", "group": "shop"}, "Keep one"),
         (lambda t: t, {"metric": "r2", "test_size": 0.001}, "same target"),
         (lambda t: t.head(8), {}, "too few"),
-        (lambda t: t[["size", "y"]], {}, "--categorical"),
+        (lambda t: t[["y"]], {}, "no column to predict from"),
         (lambda t: t.assign(y=t.y - 100), {"metric": "rmsle"}, "--metric rmse"),
     ],
 )
 def test_bad_input_is_refused_before_fitting(table, change, options, message, monkeypatch):
-    monkeypatch.setattr("catbench.commands.compare.open_runner", None)
+    monkeypatch.setattr("catbench.commands.compare.run.open_runner", None)
     with pytest.raises(catbench.CatbenchError, match=message):
         catbench.compare(change(table), **{"target": "y"} | options)
 
@@ -186,7 +186,13 @@ def test_table_fits_80_columns_and_json_is_saved(cli, table_file, tmp_path):
     best = next(cell for cell in saved["cells"] if cell["verdict"] == "best")
     assert max(map(len, done.stdout.splitlines())) <= 80
     assert "\x1b" not in done.stdout + done.stderr
-    for words in (f"Best: {best['method']} + {best['model']}", "average", "memory", "constant", "95% interval"):
+    for words in (
+        f"Best: {best['method']} + {best['model']}",
+        "Next: catbench train --from out.json",
+        "memory",
+        "constant",
+        "95% interval",
+    ):
         assert words in done.stdout
     assert saved["format"] == 1
     assert saved["dataset"].items() >= {"name": "table.csv", "rows": 240, "target": "y", "task": "regression"}.items()

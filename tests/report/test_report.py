@@ -14,7 +14,7 @@ import catbench
 from catbench import CatbenchError, write_report
 from catbench.base.results import Result
 from catbench.commands.report import report_chapters
-from catbench.report.rerun import rerun_command
+from catbench.report.command_line import rerun_command
 from catbench.stats.ranks import rank_results
 
 MARKUP = '<img src=x onerror="window.ran=1"></text></svg><script>window.ran=1</script>$\\frac{$ {{ 7 }}\x1b[2J 東京'

@@ -151,4 +151,4 @@ def test_concurrent_runs_share_a_cache(table_file, tmp_path):
         assert (one.wait(), other.wait()) == (0, 0)
     again = catbench.compare(table_file, "y", methods="dbe", models=model)
     assert scores(read_result(tmp_path / "1.json")) == scores(read_result(tmp_path / "2.json")) == scores(again)
-    assert reused(again) == 20
+    assert reused(again) == len(again.best.scores) == 4

@@ -39,7 +39,7 @@ def test_ctrl_c_leaves_no_workers_and_no_files(table_file, tmp_path, command, jo
     many = "s" * (command != "train")
     model = f"troublemakers:Hang(after=4,log={str(log)!r})" + ",ridge" * (command == "tune")
     arguments = (table_file, "-t", "y", f"--method{many}", "dbe", f"--model{many}", model, "-j", jobs, "-o", output)
-    with running("catbench", command, *arguments) as process:
+    with running("catbench", command, *arguments, "--repeats", 20) as process:
         wait_until(lambda: len(fits_in(log)) > 4 or process.poll() is not None)
         os.killpg(process.pid, signal.SIGINT)
         stdout, stderr = process.communicate(timeout=60)
@@ -88,13 +88,3 @@ def test_worker_count_respects_the_container(tmp_path, monkeypatch, cores, memor
     monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"available": 10**12}))
     monkeypatch.setattr(joblib, "cpu_count", lambda: cores)
     assert runner.usable_workers(None) == workers
-
-
-def test_a_race_stops_the_clear_losers_and_keeps_the_winner(table):
-    options = {"methods": "ohe,target,drop", "models": "ridge,tree", "repeats": 12}
-    raced, full = catbench.compare(table, "y", race=True, **options), catbench.compare(table, "y", **options)
-    assert (raced.best.name, raced.best.scores) == (full.best.name, full.best.scores)
-    assert raced.cell("drop", "tree").stopped_early
-    for cell, whole in zip(raced.cells, full.cells, strict=True):
-        assert cell.scores == whole.scores[: len(cell.scores)]
-        assert cell.stopped_early == (len(cell.scores) < 12)

@@ -66,7 +66,7 @@ def test_grown_data_is_compared_unpaired(save):
 def test_a_large_loss_fails_though_the_data_is_too_small_to_prove_it(save):
     small, options = make_table(rows=30), {"methods": "dbe", "models": "ridge", "repeats": 2}
     base = save(catbench.compare(small, "y", **options))
-    (check,) = catbench.compare(noisier(small, 0.7), "y", baseline=base, **options).checks
+    (check,) = catbench.compare(noisier(small, 0.45), "y", baseline=base, **options).checks
     assert check.interval[0] < 0 and not check.passed
 
 

@@ -25,7 +25,7 @@ from catbench.runner.experiment import Watcher
 from catbench.runner.jobs import Job
 from catbench.runner.records import Record, make_cell
 from catbench.runner.runner import Runner, open_runner
-from catbench.stats.verdicts import paired
+from catbench.stats.estimates import paired
 
 _DRAWN_LEVELS = 16
 
@@ -64,8 +64,8 @@ class _Case:
             examine=examine if self.candidate.label == TREE else None,
         )
 
-    def cell(self) -> StudyCell:
-        summary = msgspec.structs.asdict(make_cell(self.method, self.candidate.label, self.records))
+    def cell(self, objective: Objective) -> StudyCell:
+        summary = msgspec.structs.asdict(make_cell(self.method, self.candidate.label, self.records, objective.metric))
         if summary["scores"] and self.records[0].examined:
             summary["leaves"], summary["depth"] = map(fmean, zip(*(r.examined for r in self.records), strict=True))
         return msgspec.convert(summary | {"levels": self.levels, "positive": self.positive}, StudyCell)
@@ -85,7 +85,7 @@ def run_study(design: Design, settings: Settings, watcher: Watcher | None = None
         settings=design,
         seed=settings.seed,
         versions=library_versions(),
-        cells=[case.cell() for case in cases],
+        cells=[case.cell(objective) for case in cases],
         drawings=drawings,
     )
     result.crossovers, result.seconds = find_crossovers(result), time.time() - watcher.started

@@ -14,7 +14,7 @@ from catbench.commands.final_model import FinalFit, FitFailedError, fit_model
 from catbench.commands.model import Model
 from catbench.commands.train import importance
 from catbench.commands.train.winner import is_result_name, training_settings
-from catbench.data.splits import Split, all_rows, folds, repeated_splits
+from catbench.data.splits import Split, all_rows, folds, scoring_splits
 from catbench.io.reader import is_path
 from catbench.models.registry import Candidate
 from catbench.runner.experiment import Experiment
@@ -48,7 +48,7 @@ def train(
 def fit_pipeline(experiment: Experiment, with_oof: bool) -> FinalFit:
     dataset, settings = experiment.dataset, experiment.settings
     method, candidate = _chosen_pipeline(experiment)
-    splits = experiment.checked(repeated_splits(dataset, settings))
+    splits = experiment.checked(scoring_splits(dataset, settings))
     oof_folds = folds(dataset, np.arange(len(dataset)), _FOLDS, settings.seed) if with_oof else []
     folds_are_splits = dataset.folds is not None
     further_folds = [] if folds_are_splits else oof_folds
@@ -73,7 +73,7 @@ def fit_pipeline(experiment: Experiment, with_oof: bool) -> FinalFit:
 
     final, *records = sorted(records, key=lambda record: record.split)
     scored = [record for record in records if record.predictions is None or folds_are_splits]
-    cell = make_cell(method, candidate.label, scored)
+    cell = make_cell(method, candidate.label, scored, experiment.objective.metric)
     cell.choices = final.choices  # What the saved model uses, which the splits may not agree with.
     experiment.mark_optimistic([cell], splits)
     examined = [record.examined for record in scored if record.examined]
@@ -101,7 +101,7 @@ def _chosen_pipeline(experiment: Experiment) -> tuple[str, Candidate]:
 def _stop_if_broken(experiment: Experiment, record: Record, splits: list[Split]) -> None:
     if record.status == "ok":
         return
-    cell = make_cell(record.method, record.model, [record])
+    cell = make_cell(record.method, record.model, [record], experiment.objective.metric)
     if cell.status == "failed":
         raise FitFailedError(experiment.result("train", splits, [cell]))
     raise CatbenchError(
