@@ -72,7 +72,7 @@ class CategoryEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         table = frame_table(self._frame(X, reset=False))
         reader = BatchReader(self.schema_, table, Settings())
-        blocks = [self._output(self.features_.transform(reader.read(part))) for part in table.parts()]
+        blocks = [self._output(self.features_.transform(rows)) for _, rows in reader]
         return sparse.vstack(blocks, format="csr") if self.sparse_output else np.vstack(blocks)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from catbench.base.text import counted, listed
 
-_SHOWN = 4
+_SHOWN = 4  # Columns named in one notice.
+_LONGEST_QUOTE = 40
 
 # Per topic, the sentence around the list of columns.
 _SENTENCES = {
@@ -12,7 +13,13 @@ _SENTENCES = {
     "units": "Mixed units, so the rarer ones are read as missing: {}. Convert them to keep them.",
     "mixed": "Read as text, because the units differ: {}. Convert them to one unit to use them as numbers.",
     "nearly": "Mostly numbers, but read as text: {}. --numeric reads the rest as missing.",
-    "digits": "Leading zeros or over 15 digits make these text: {}. --numeric reads them as numbers.",
+    "digits": "Read as text, because as numbers they would lose their spelling: {}. --numeric reads them as numbers.",
+    "limits": "Limits are read as the number itself: {}.",
+    "sentinels": "Read as codes for missing, which models see as a flag: {}. --numeric keeps them as numbers.",
+    "suspects": "The target has what may be a code for missing: {}. It is kept; --missing leaves such rows out.",
+    "other_way": "Written the other way from the rest of the column or from training, and read alone: {}.",
+    "telling": "Left out as a row number, though it would give the target away: {}. If it measures something "
+    "that is known when predicting, give --numeric.",
     "case": "Levels differ only in letter case: {}. --merge-case merges them.",
     "dates": "Day and month cannot be told apart in {}. --date-order dmy or mdy settles it.",
     "thousands": "Read as thousands: {}. --decimal changes that.",
@@ -50,7 +57,7 @@ class Findings:
 
 
 def quoted(cell: str) -> str:
-    return f"'{cell}'" if len(cell) <= 40 else f"'{cell[:39]}…'"
+    return f"'{cell}'" if len(cell) <= _LONGEST_QUOTE else f"'{cell[: _LONGEST_QUOTE - 1]}…'"
 
 
 def _described(column: str, finding: _Finding) -> str:

@@ -9,6 +9,17 @@ _FEWEST_ROWS = 20
 _FEWEST_NAMED_ROWS = 3
 _DISTINCT_SHARE = 0.95
 _YEARS = (1700, 2100)
+# Row numbers fill at least this share of their range, even after rows were held out.
+_FILLED_SHARE = 0.5
+# Values are all different on purpose if chance would have made this many pairs equal. None are, once in 8,000 times.
+_EXPECTED_TIES = 9
+# A counter under one of these names measures something.
+_MEASURE_WORDS = frozenset(
+    {"time", "t", "second", "sec", "minute", "min", "hour", "day", "week", "month", "quarter", "year", "date", "doy"}
+    | {"period", "step", "timestep", "epoch", "cycle", "round", "iteration", "generation", "age", "tenure", "rank"}
+    | {"size", "length", "height", "depth", "distance", "weight", "dose", "temperature", "speed", "floor", "count"}
+)
+_DATE_WORDS = frozenset({"date", "datetime", "timestamp", "dob", "datum", "fecha"})
 _ID_WORDS = {"id", "idx", "key", "uid", "uuid", "guid", "row", "rowid", "rownames", "serial"}
 _CODE_ENDINGS = ("code", "zip", "class", "type", "category", "sku")
 
@@ -33,13 +44,25 @@ def is_all_different(distinct: int, rows: int, named: bool) -> bool:
     return rows >= (_FEWEST_NAMED_ROWS if named else _FEWEST_ROWS) and distinct >= _DISTINCT_SHARE * rows
 
 
-def is_row_counter(values: np.ndarray, named: bool) -> bool:
-    """For whole numbers. Unless the name says so, only counting up by one makes an id: a sorted feature also rises."""
+def has_date_name(name: str) -> bool:
+    return not has_id_name(name) and bool(_DATE_WORDS.intersection(_words(name)))
+
+
+def is_row_number(name: str, values: np.ndarray, named: bool) -> bool:
+    """For whole numbers, in any order. `named` says that the column is called an id."""
     if named:
         return is_all_different(len(np.unique(values[~np.isnan(values)])), len(values), named)
-    if len(values) < _FEWEST_ROWS or values[-1] - values[0] != len(values) - 1:
+    return _is_counter(values) and not any(word.removesuffix("s") in _MEASURE_WORDS for word in _words(name))
+
+
+def _is_counter(values: np.ndarray) -> bool:
+    rows, low, high = len(values), values.min(), values.max()
+    span = high - low + 1
+    if rows < _FEWEST_ROWS or not _FILLED_SHARE * span <= rows <= span or (_YEARS[0] <= low and high <= _YEARS[1]):
         return False
-    return not (_YEARS[0] <= values[0] and values[-1] <= _YEARS[1]) and bool((np.diff(values) == 1).all())
+    used = np.bincount((values - low).astype(np.int64))
+    # Steps of two are a scale, not a count.
+    return bool(used.max() == 1 and used[1::2].any() and rows * (rows - 1) / 2 / span >= _EXPECTED_TIES)
 
 
 def looks_like_codes(name: str, values: np.ndarray) -> bool:

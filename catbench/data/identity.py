@@ -1,13 +1,22 @@
-"""When two rows are the same row: within a table, and across files."""
+"""When two rows are the same row, within a table and across files: when their features and targets are equal.
+
+Ids and other columns that are left out do not count, nor does spelling, nor the order of rows or columns.
+"""
 
 import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from catbench.base.seeds import random_stream
 from catbench.data.dataset import Dataset
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+# Up to this share of rows may be kept together needlessly, which is safer than to split true copies.
+_TOLERATED_SHARE = 0.1
+# If columns shuffled apart give this share of the repeats that the table has, chance explains them.
+_EXPLAINED_SHARE = 0.5
 
 
 def fingerprinted_columns(dataset: Dataset) -> list[str]:
@@ -17,17 +26,33 @@ def fingerprinted_columns(dataset: Dataset) -> list[str]:
 
 def row_fingerprints(dataset: Dataset, with_target: bool = True) -> np.ndarray:
     """A uint64 per row, from its features and, unless told not to, its target."""
+    return _combined(_columns(dataset, with_target), len(dataset))
+
+
+def with_values(fingerprints: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Fingerprints that also cover one more column of floats."""
+    return _combined([fingerprints, _bits(values)], len(values))
+
+
+def _columns(dataset: Dataset, with_target: bool) -> Iterator[np.ndarray]:
+    """Each column as uint64, in the order of their names. Saved files hold the result, so this must not change."""
     schema = dataset.schema
-    parts = [(name, _bits(dataset.numbers[:, index])) for index, (name, _) in enumerate(schema.numbers)]
-    parts += [
-        (column.name, _checksums(dataset.levels[index])[dataset.codes[:, index]])
-        for index, column in enumerate(schema.categories)
-    ]
     if with_target:
-        parts.append(("", _checksums(schema.classes)[dataset.y] if schema.classes else _bits(dataset.y)))
-    total = np.zeros(len(dataset), np.uint64)
-    for _, part in sorted(parts, key=lambda pair: pair[0].casefold()):
-        total = (total ^ part) * _MIXER
+        yield _checksums(schema.classes)[dataset.y] if schema.classes else _bits(dataset.y)
+    numbers = [number.name for number in schema.numbers]
+    names = [name.casefold() for name in (*numbers, *(column.name for column in schema.categories))]
+    for place in sorted(range(len(names)), key=names.__getitem__):
+        if (category := place - len(numbers)) < 0:
+            yield _bits(dataset.numbers[:, place])
+        else:
+            yield _checksums(dataset.levels[category])[dataset.codes[:, category]]
+
+
+def _combined(columns: Iterable[np.ndarray], rows: int) -> np.ndarray:
+    total = np.zeros(rows, np.uint64)
+    for column in columns:
+        total ^= column
+        total *= _MIXER
         total ^= total >> np.uint64(32)
     return total
 
@@ -38,9 +63,6 @@ def _bits(values: np.ndarray) -> np.ndarray:
 
 def _checksums(levels: list[str]) -> np.ndarray:
     return np.array([zlib.crc32(level.casefold().encode()) for level in levels], np.uint64)
-
-
-_TOLERATED_SHARE = 0.1
 
 
 def twin_codes(identities: np.ndarray | None) -> np.ndarray | None:
@@ -69,6 +91,12 @@ def without_chance_twins(rows: Dataset) -> Dataset:
     """For splitting. Identical rows stay together, unless the table has so few distinct rows that many are chance."""
     if rows.twins is None or (codes := copy_codes(rows)) is None:
         return rows
+    if _repeats_by_chance(rows):
+        notice = (
+            "The columns have so few values that rows are identical by chance, so they are taken for separate cases "
+            "and may fall on both sides of a split. If they are copies, give --group."
+        )
+        return replace(rows, twins=None, notices=[*rows.notices, notice])
     by_chance = int(np.count_nonzero((codes < 0) & (np.bincount(rows.twins)[rows.twins] > 1)))
     if by_chance <= _TOLERATED_SHARE * len(rows):
         return rows
@@ -77,3 +105,13 @@ def without_chance_twins(rows: Dataset) -> Dataset:
         "separate cases and may fall on both sides of a split. If they are copies, give --group."
     )
     return replace(rows, twins=twin_codes(codes), notices=[*rows.notices, notice])
+
+
+def _repeats_by_chance(rows: Dataset) -> bool:
+    assert rows.twins is not None
+    repeats = len(rows) - len(np.unique(rows.twins))
+    if repeats <= _TOLERATED_SHARE * len(rows):
+        return False
+    random = random_stream("chance twins")
+    shuffled = _combined((random.permutation(np.sort(column)) for column in _columns(rows, True)), len(rows))
+    return len(rows) - len(np.unique(shuffled)) >= _EXPLAINED_SHARE * repeats

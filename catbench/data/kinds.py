@@ -8,59 +8,86 @@ from msgspec.structs import replace
 
 from catbench.base.errors import CatbenchError
 from catbench.base.settings import Kind
+from catbench.data.date_text import first_year
+from catbench.data.duration_text import HOURS_MINUTES, MINUTES_SECONDS
 from catbench.data.findings import quoted
-from catbench.data.identifiers import has_code_name, has_id_name, is_all_different, is_row_counter, is_saved_index
+from catbench.data.formats import DATE_ORDER, DECIMAL, Doubt, agreed, read_one_way, weigh
+from catbench.data.identifiers import (
+    has_code_name,
+    has_date_name,
+    has_id_name,
+    is_all_different,
+    is_row_number,
+    is_saved_index,
+)
 from catbench.data.levels import category_levels
+from catbench.data.number_text import is_currency
 from catbench.data.rules import Rules
-from catbench.data.scan import Cells, Measured
+from catbench.data.scan import Cells
 from catbench.data.schema import Column
-from catbench.data.values import ValueReader, in_unit, measured_values, weigh
+from catbench.data.values import ValueReader, in_unit, serials
 from catbench.data.vocabulary import level_keys
 
 # Numbers or dates may hold this share of other cells, which become gaps.
 _STRAY_SHARE = 0.1
 # More different strays than this are codes, not slips.
-_STRAY_KINDS = 10
+_STRAY_KINDS, _STRAY_KINDS_SHARE = 10, 0.01
+# From this many rows on, one stray is always allowed.
+_FEWEST_ROWS_FOR_A_STRAY = 5
+# Text with this share of numbers is worth a notice.
+_NEARLY_NUMBERS = 0.8
+# Among this many values or fewer, 3.1 beside 3.10 are two versions and not one number written carelessly.
+_FEW_VERSIONS = 30
 # Up to this many values lose nothing as levels, so `3+` and `4G` are kept as they are.
 _FEW_VALUES = 10
+_LETTERED_CODE = r"^[A-Za-z]+-?[0-9]+[A-Za-z0-9]*$"
+_LONG_CODE = 1000  # A postcode with a word among its cells looks just like a salary, so there the name decides.
+_SECONDS_A_DAY = 86_400
+_MOST_TRUTH_SPELLINGS = 100  # Only saves looking at a long column.
 
 
 @dataclass
 class KindJudge:
     reader: ValueReader
     rules: Rules
-    cells: dict[str, Cells | Measured]
+    cells: dict[str, Cells]
 
     def column(self, name: str) -> Column:
         """The kind and the way it is written. Levels of a category are found later, if it is used."""
         cells, given = self.cells[name], self.rules.kinds.get(name)
         column = Column(name=name, kind="numeric", missing=self.rules.missing(name), method=self.rules.of(name).method)
-        if isinstance(cells, Measured):
-            values = measured_values(cells, column.missing)
-            column = replace(column, decimal=None if is_whole(values) else ".", missing_share=_share(np.isnan(values)))
-            return replace(column, kind=given or ("id" if self._counts_rows(name, values) else "numeric"))
         marked = cells.of(cells.vocabulary.marked_missing(column.missing))
         present = ~marked & ~cells.of(cells.vocabulary.is_missing_word)
         kind = given or self._detect(cells, name, present, marked)
         gaps = marked if kind in ("unordered", "ordinal", "id") else ~present
-        column = replace(column, kind=kind, missing_share=cells.rows(gaps) / len(cells.codes))
+        column = replace(column, kind=kind, missing_share=cells.rows(gaps) / len(cells))
         if name in self.rules.dropped and name != self.rules.time:
             return column
         if kind == "numeric":
+            if unit := _time_unit(cells, present):
+                return replace(column, unit=unit)
             self._require(cells, name, present, _numbers(cells), "numbers")
-            decimal = self.reader.decimal(cells, name, self._usual["decimal"])
-            return replace(column, decimal=decimal, unit=_main_unit(cells, present))
+            decimal = self.reader.decimal(cells, name, self._usual[DECIMAL])
+            return replace(column, decimal=decimal, unit=_main_unit(cells, present), reads_limits=True)
         if kind == "date":
-            self._require(cells, name, present, _dates(cells), "dates")
-            order = self.reader.date_order(cells, name, self._usual["date_order"])
-            times = np.nan_to_num(cells.of(cells.vocabulary.dates[order or "dmy"])) % 1
-            return replace(
-                column, date_order=order, has_times=bool(np.ptp(times[present]) > 0) if present.any() else False
-            )
+            return self._date_column(cells, column, present)
         if kind == "boolean":
             self._require(cells, name, present, ~np.isnan(cells.of(cells.vocabulary.truth)), "yes or no values")
             return replace(column, levels=_truth_words(cells, present))
         return replace(column, levels=self._order(cells, column, present)) if kind == "ordinal" else column
+
+    def _date_column(self, cells: Cells, column: Column, present: np.ndarray) -> Column:
+        order = self.reader.date_order(cells, column.name, self._usual[DATE_ORDER])
+        days = read_one_way(cells, DATE_ORDER, order)[0]
+        days = np.where(np.isnan(days), serials(cells), days)
+        self._require(cells, column.name, present, ~np.isnan(days), "dates")
+        times = days[present & ~np.isnan(days)] % 1
+        return replace(
+            column,
+            date_order=order,
+            has_times=bool(len(times) and np.ptp(times) > 0),
+            first_year=first_year(cells.of(cells.vocabulary.dates.short_year)[present]),
+        )
 
     def _detect(self, cells: Cells, name: str, present: np.ndarray, marked: np.ndarray) -> Kind:
         is_target = name == self.rules.target
@@ -69,17 +96,19 @@ class KindJudge:
             return "unordered" if cells.rows(~marked) and np.count_nonzero(~marked) > 1 else "numeric"
         if _is_boolean(cells, present):
             return "unordered" if as_category else "boolean"
+        if _time_unit(cells, present):
+            return "unordered" if as_category else "numeric"
+        if _is_date(cells, present, named=has_date_name(name) and not is_target):
+            return "unordered" if as_category else "date"
         if self._is_numeric(cells, name, present):
-            values = np.where(present, cells.of(cells.vocabulary.amounts.by_decimal["."]), np.nan)
+            values = cells.of(cells.vocabulary.amounts.by_decimal["."])
             bare = not cells.of(cells.vocabulary.amounts.unit).any()
-            if bare and 2 * len(values) > len(cells.codes) and self._counts_rows(name, values[cells.codes]):
+            if bare and 2 * len(values) > len(cells) and self._numbers_rows(name, cells.per_row(values)):
                 return "id"
             # A 1 that ticks some rows says something only as a level.
             flag = not is_target and not present.all() and (values[present] == 1).all()
             return "unordered" if as_category or flag else "numeric"
-        if _mostly(cells, present, _dates(cells)):
-            return "unordered" if as_category else "date"
-        different = is_all_different(int(np.count_nonzero(~marked)), len(cells.codes), self._named_as_id(name))
+        different = is_all_different(int(np.count_nonzero(~marked)), len(cells), self._named_as_id(name))
         return "id" if different and not is_target else "unordered"
 
     def _is_numeric(self, cells: Cells, name: str, present: np.ndarray) -> bool:
@@ -87,18 +116,20 @@ class KindJudge:
         numbers = present & _numbers(cells)
         if 2 * cells.rows(numbers) < cells.rows(present):
             return False
-        labels = numbers & cells.of(vocabulary.is_digit_label)
-        if labels.any() and is_whole(cells.of(vocabulary.amounts.by_decimal["."])[numbers]):
-            if not (has_code_name(name) or name in self.rules.dropped or self.rules.all_categorical):
+        if (labels := self._labels(cells, name, numbers)).any():
+            if not (name in self.rules.dropped or self.rules.all_categorical):
                 self.reader.report("digits", cells, name, labels)
             return False
-        few = np.count_nonzero(numbers) <= _FEW_VALUES
-        if few and (numbers & cells.of(vocabulary.amounts.glued)).any():
+        limits = numbers & cells.of(vocabulary.amounts.limit)
+        few = np.count_nonzero(numbers & ~limits) <= _FEW_VALUES
+        if few and (cells.rows(limits) > 1 or (numbers & cells.of(vocabulary.amounts.glued)).any()):
             return False
         unit = _main_unit(cells, present)
         alike = numbers & in_unit(cells, unit)
         strays = present & ~alike
-        if strays.any() and has_code_name(name):
+        if not strays.any():
+            return True
+        if not unit and _are_codes(cells, name, strays, numbers):
             return False
         rare_units = (
             unit and _mostly(cells, present, numbers) and cells.rows(strays) <= _STRAY_SHARE * cells.rows(present)
@@ -106,37 +137,39 @@ class KindJudge:
         if (rare_units or _mostly(cells, present, alike)) and not (few and cells.rows(strays) > 1):
             return True
         if name not in self.rules.dropped and not few:
-            if _mostly(cells, present, numbers) and not _mostly(cells, present, _dates(cells)):
+            if _mostly(cells, present, numbers):
                 self.reader.report("mixed", cells, name, strays & numbers)
-            elif cells.rows(alike) >= 0.8 * cells.rows(present):
+            elif cells.rows(alike) >= _NEARLY_NUMBERS * cells.rows(present):
                 self.reader.report("nearly", cells, name, strays)
         return False
 
-    def _counts_rows(self, name: str, values: np.ndarray) -> bool:
+    def _labels(self, cells: Cells, name: str, numbers: np.ndarray) -> np.ndarray:
+        """The entries whose spelling says more than their value."""
+        values = cells.of(cells.vocabulary.amounts.by_decimal["."])
+        labels = numbers & cells.of(cells.vocabulary.is_digit_label)
+        if labels.any() and is_whole(values[numbers]):
+            return labels
+        labels = np.zeros_like(numbers)
+        is_quantity = name == self.rules.target and self.reader.settings.task == "regression"
+        if np.count_nonzero(numbers) <= _FEW_VERSIONS and not is_quantity:
+            recurring = np.flatnonzero(numbers & (cells.counts > 1) & (values % 1 > 0))
+            texts = {cells.text(entry): entry for entry in recurring}
+            labels[[entry for text, entry in texts.items() if text.endswith("0") and text[:-1] in texts]] = True
+        return labels
+
+    def _numbers_rows(self, name: str, values: np.ndarray) -> bool:
         in_use = name in (self.rules.target, self.rules.time)
-        return not in_use and is_whole(values) and is_row_counter(values, self._named_as_id(name))
+        return not in_use and is_whole(values) and is_row_number(name, values, self._named_as_id(name))
 
     def _named_as_id(self, name: str) -> bool:
         first = name == self.reader.table.columns[0]
         return has_id_name(name) or is_saved_index(name, self.reader.table.unnamed if first else [])
 
     @cached_property
-    def _usual(self) -> dict[str, str | None]:
+    def _usual(self) -> dict[Doubt, str | None]:
         """The decimal mark and date order on which the columns that show them agree."""
-        shown: dict[str, set[str | None]] = {"decimal": set(), "date_order": set()}
-        for name, cells in self.cells.items():
-            if isinstance(cells, Measured):
-                shown["decimal"].add(None if is_whole(cells.values) or name in self.reader.table.typed_numbers else ".")
-            elif name not in self.reader.table.typed_numbers:
-                present = ~cells.of(cells.vocabulary.is_missing_word)
-                for way, readings in (
-                    ("decimal", cells.vocabulary.amounts.by_decimal),
-                    ("date_order", cells.vocabulary.dates),
-                ):
-                    evidence = weigh(cells, readings)
-                    if evidence.favoured and _mostly(cells, present, evidence.readable):
-                        shown[way].add(evidence.favoured)
-        return {way: found.pop() if len(found := (marks - {None})) == 1 else None for way, marks in shown.items()}
+        written = [cells for name, cells in self.cells.items() if name not in self.reader.table.typed_numbers]
+        return {doubt: agreed(_shown(cells, doubt) for cells in written) for doubt in (DECIMAL, DATE_ORDER)}
 
     def _require(self, cells: Cells, name: str, present: np.ndarray, readable: np.ndarray, what: str) -> None:
         if present.any() and not (present & readable).any():
@@ -160,30 +193,72 @@ def is_whole(values: np.ndarray) -> bool:
     return not (values[:100] % 1 > 0).any() and not (np.floor(values) < values).any()
 
 
-def _share(chosen: np.ndarray) -> float:
-    return int(np.count_nonzero(chosen)) / len(chosen)
+def _shown(cells: Cells, doubt: Doubt) -> str | None:
+    evidence, present = weigh(cells, doubt), ~cells.of(cells.vocabulary.is_missing_word)
+    return evidence.favoured if evidence.favoured and _mostly(cells, present, evidence.readable) else None
+
+
+def _readable(cells: Cells, readings: dict[str, np.ndarray]) -> np.ndarray:
+    one, other = (np.isnan(cells.of(values)) for values in readings.values())
+    return ~(one & other)
 
 
 def _numbers(cells: Cells) -> np.ndarray:
-    return weigh(cells, cells.vocabulary.amounts.by_decimal).readable
+    return _readable(cells, cells.vocabulary.amounts.by_decimal)
 
 
-def _dates(cells: Cells) -> np.ndarray:
-    return weigh(cells, cells.vocabulary.dates).readable
+def _is_date(cells: Cells, present: np.ndarray, named: bool) -> bool:
+    """A spreadsheet's count of days looks like any number, so it takes written dates or a name to tell."""
+    dates = _readable(cells, cells.vocabulary.dates.by_order)
+    if not named and cells.rows(present & dates) <= _STRAY_SHARE * cells.rows(present):
+        return False
+    return _mostly(cells, present, dates | ~np.isnan(serials(cells)))
+
+
+def _time_unit(cells: Cells, present: np.ndarray) -> str | None:
+    """For clock times and durations. Numbers that all have one unit, such as minutes, need no converting."""
+    vocabulary = cells.vocabulary
+    units, numbers = cells.of(vocabulary.amounts.unit), present & _numbers(cells)
+    if 2 * cells.rows(numbers & (units == 0)) >= cells.rows(present):
+        return None
+    as_hours, as_minutes = (cells.of(vocabulary.seconds[unit]) for unit in (HOURS_MINUTES, MINUTES_SECONDS))
+    times = present & ~np.isnan(as_hours)
+    mixed = np.count_nonzero(times) > _FEW_VALUES and len(np.unique(units[times])) > 1
+    if not (mixed or (times & ~numbers).any()) or not _mostly(cells, present, times):
+        return None
+    # Beside 1:02:03, 59:30 is minutes and seconds.
+    short = times & (as_hours != as_minutes)
+    return MINUTES_SECONDS if (times & ~short).any() and (as_hours[short] > _SECONDS_A_DAY).any() else HOURS_MINUTES
+
+
+def _are_codes(cells: Cells, name: str, strays: np.ndarray, numbers: np.ndarray) -> bool:
+    """For whole numbers with other cells among them: several such as C536379, or long ones that are called codes."""
+    values = cells.of(cells.vocabulary.amounts.by_decimal["."])[numbers]
+    lettered = cells.vocabulary.texts.gather(cells.entries[strays]).str.contains(_LETTERED_CODE).sum()
+    return is_whole(values) and bool(lettered > 1 or (has_code_name(name) and np.median(values) >= _LONG_CODE))
 
 
 def _mostly(cells: Cells, present: np.ndarray, readable: np.ndarray) -> bool:
     strays, rows = present & ~readable, cells.rows(present)
-    few_rows = cells.rows(strays) <= max(_STRAY_SHARE * rows, rows >= 5)
-    return few_rows and bool(strays.sum() <= max(_STRAY_KINDS, 0.01 * (present & readable).sum()))
+    few_rows = cells.rows(strays) <= max(_STRAY_SHARE * rows, rows >= _FEWEST_ROWS_FOR_A_STRAY)
+    return few_rows and bool(strays.sum() <= max(_STRAY_KINDS, _STRAY_KINDS_SHARE * (present & readable).sum()))
 
 
 def _main_unit(cells: Cells, present: np.ndarray) -> str:
     amounts, numbers = cells.vocabulary.amounts, present & _numbers(cells)
-    return amounts.units[np.bincount(cells.of(amounts.unit)[numbers], cells.counts[numbers], minlength=1).argmax()]
+    if not (units := cells.of(amounts.unit)).any():
+        return ""
+    rows = np.bincount(units[numbers], cells.counts[numbers], minlength=1)
+    found = [amounts.units[place] for place in np.argsort(-rows, kind="stable")[: np.count_nonzero(rows)]]
+    # Bare numbers can be in one currency, not in several.
+    if found and not found[0] and len(currencies := list(filter(is_currency, found))) > 1:
+        return str(currencies[0])
+    return found[0] if found else ""
 
 
 def _is_boolean(cells: Cells, present: np.ndarray) -> bool:
+    if np.count_nonzero(present) > _MOST_TRUTH_SPELLINGS:
+        return False
     truth = cells.of(cells.vocabulary.truth)[present]
     if np.isnan(truth).any() or truth.min() == truth.max():
         return False

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from catbench.data.findings import Findings, quoted
 from catbench.data.scan import Cells
 from catbench.data.schema import MISSING_LEVEL
 from catbench.data.vocabulary import level_keys
@@ -34,15 +35,14 @@ def category_levels(cells: Cells, markers: list[str], merge_case: bool) -> tuple
     return ([*levels, MISSING_LEVEL] if gaps.any() else levels), places
 
 
-def case_pair(cells: Cells) -> tuple[str, str] | None:
-    """Two levels that differ only in letter case, if there are any."""
+def report_case(cells: Cells, name: str, findings: Findings) -> None:
+    """Name two levels that differ only in letter case, if there are any."""
     rank, folded = cells.of(cells.vocabulary.rank), cells.of(cells.vocabulary.folded_hash)
     order = np.lexsort((rank, folded))
     clashes = np.flatnonzero((np.diff(folded[order]) == 0) & (np.diff(rank[order]) != 0))
-    if not len(clashes):
-        return None
-    at = clashes[rank[order[clashes]].argmin()]
-    return cells.text(order[at]), cells.text(order[at + 1])
+    if len(clashes):
+        at = clashes[rank[order[clashes]].argmin()]
+        findings.add("case", name, f"{quoted(cells.text(order[at]))} and {quoted(cells.text(order[at + 1]))}")
 
 
 class LevelMatcher:

@@ -9,22 +9,24 @@ import numpy as np
 from msgspec import structs
 
 from catbench.base.errors import CatbenchError
-from catbench.base.settings import Data, Settings
+from catbench.base.settings import Data, Settings, Task
 from catbench.base.text import listed
 from catbench.data.dataset import Dataset
-from catbench.data.findings import quoted
 from catbench.data.identifiers import has_id_name, is_saved_index, looks_like_codes
-from catbench.data.identity import twin_codes
+from catbench.data.identity import row_fingerprints, twin_codes, with_values
 from catbench.data.kinds import KindJudge, is_whole
-from catbench.data.levels import case_pair, category_levels
+from catbench.data.levels import category_levels, report_case
 from catbench.data.rules import Rules, resolve_rules
-from catbench.data.scan import Cells, Measured, Scan
+from catbench.data.scan import Cells, Scan
 from catbench.data.schema import COPIED, DROPPED, SPARSE_PREFIX, Column, Schema
-from catbench.data.target import check_target, learn_target, no_target, unlabelled_notice
+from catbench.data.sentinels import find_sentinels, spelled
+from catbench.data.target import check_target, follows_order, learn_target, no_target, unlabelled_notice
 from catbench.data.totals import refuse_totals_row
 from catbench.data.values import ValueReader, number_features
 from catbench.io.reader import open_table
 from catbench.io.table import Batch, Table, one_ahead
+
+_NAMES_SHOWN = 6
 
 
 @dataclass(frozen=True)
@@ -83,32 +85,38 @@ def survey(
     rules = resolve_rules(table, settings)
     names = table.columns
     measurable = {name for name in names if settings.decimal != "," and rules.may_be_measured(name)}
-    compared = [name for name in table.columns if not is_saved_index(name, table.unnamed[:1])] if twins else None
-    scan = Scan(lambda: one_ahead((parts or table.parts)()), names, measurable, compared)
+    scan = Scan(lambda: one_ahead((parts or table.parts)()), names, measurable)
     cells = {name: scan.take(name) for name in names}
     reader = ValueReader(table, settings, scan.lines)
-    refuse_totals_row(reader, cells)
+    refuse_totals_row(table, scan.lines, cells.values())
     judge = KindJudge(reader, rules, cells)
     judged = {name: judge.column(name) for name in names}
     splits = _split_arrays(reader, rules, cells, judged)
 
     target, task, targets = None, None, None
     if rules.target is not None:
-        target, task, targets = learn_target(reader, cells.pop(rules.target), judged[rules.target])
-    builder = _Builder(reader, rules, numbers)
+        target, task, targets = learn_target(
+            reader, cells.pop(rules.target), judged[rules.target], kind_given=rules.target in rules.kinds
+        )
+        _report_telling_counters(reader, rules, cells, judged, targets, task)
+    builder = _Builder(reader, rules, numbers, np.zeros(len(scan), np.uint64) if twins else None)
     columns = [builder.add(judged[name], cells.pop(name)) for name in names if name != rules.target]
     label, place = _label_column(table, rules, columns), names.index(rules.target) if rules.target else 0
-    schema = Schema(columns=columns, target=target, task=task, id=label, target_place=place)
+    schema = Schema(
+        columns=columns, target=target, task=task, id=label, target_place=place, separator=table.separator or ","
+    )
     rows = Dataset(
         schema=schema,
         numbers=stacked(builder.numbers, len(scan), np.float64),
         codes=stacked(builder.codes, len(scan), np.int32),
         levels=[column.levels for column in schema.categories],
         name=table.name,
-        twins=twin_codes(scan.row_hashes),
         notices=[*table.notices, *reader.findings.notices(), *_codes_notice(builder.code_like)],
         **splits,
     )
+    if builder.copied is not None:
+        identities = row_fingerprints(rows, with_target=False) ^ builder.copied
+        rows = replace(rows, twins=twin_codes(identities if targets is None else with_values(identities, targets)))
     return Survey(rows, targets, scan.lines, builder.code_like, table.line_word)
 
 
@@ -126,24 +134,24 @@ def left_out_notice(columns: list[Column], label: str = "Left out") -> list[str]
     for column in columns:
         if column.left_out not in (None, DROPPED):
             by_reason.setdefault(str(column.left_out), []).append(column.name)
-    groups = [f"{listed(names, 6)} ({reason})" for reason, names in by_reason.items()]
+    groups = [f"{listed(names, _NAMES_SHOWN)} ({reason})" for reason, names in by_reason.items()]
     return [f"{label}: {'; '.join(groups)}."] if groups else []
 
 
 class _Builder:
     """Settles which columns are features, and gathers their arrays."""
 
-    def __init__(self, reader: ValueReader, rules: Rules, with_numbers: bool) -> None:
+    def __init__(self, reader: ValueReader, rules: Rules, with_numbers: bool, copied: np.ndarray | None) -> None:
+        self.copied = copied  # Fingerprints of the features that the Dataset does not hold, if they are wanted.
         self.reader, self.rules, self.with_numbers = reader, rules, with_numbers
         self.numbers: list[np.ndarray] = []
         self.codes: list[np.ndarray] = []
         self.code_like: list[str] = []
 
-    def add(self, column: Column, cells: Cells | Measured) -> Column:
+    def add(self, column: Column, cells: Cells) -> Column:
         if reason := self._reason_to_leave_out(column):
             return structs.replace(column, left_out=reason)
         if column.kind == "unordered":
-            assert isinstance(cells, Cells)
             return self._add_category(column, cells)
         values = self.reader.values(cells, column)
         gaps = np.isnan(values)
@@ -154,9 +162,19 @@ class _Builder:
             self.code_like += [column.name] if looks_like_codes(column.name, values) else []
         if not self.with_numbers and not column.levels:
             self.reader.findings.forget(column.name)
+            self.copied = None if self.copied is None else with_values(self.copied, values)
             return structs.replace(column, left_out=COPIED)
+        if column.kind == "numeric" and column.name not in (*self.rules.literal, self.rules.time):
+            column = self._with_sentinels(column, values)
         self.numbers += number_features(values, column)
         return structs.replace(column, fill=self.rules.of(column.name).fill or self.reader.settings.fill)
+
+    def _with_sentinels(self, column: Column, values: np.ndarray) -> Column:
+        if not (codes := find_sentinels(values)):
+            return column
+        rows = int(np.count_nonzero(np.isin(values, codes)))
+        self.reader.findings.add("sentinels", column.name, " and ".join(map(spelled, codes)), rows)
+        return structs.replace(column, sentinels=codes, missing_share=column.missing_share + rows / len(values))
 
     def _reason_to_leave_out(self, column: Column) -> str | None:
         limit = self.reader.settings.max_missing
@@ -175,11 +193,26 @@ class _Builder:
         levels, places = category_levels(cells, column.missing, settings.merge_case)
         if len(levels) == 1:
             return structs.replace(column, left_out="constant")
-        if not settings.merge_case and (pair := case_pair(cells)):
-            self.reader.findings.add("case", column.name, " and ".join(map(quoted, pair)))
-        self.codes.append(places.astype(np.min_scalar_type(len(levels))).take(cells.codes))
+        if not settings.merge_case:
+            report_case(cells, column.name, self.reader.findings)
+        self.codes.append(cells.per_row(places.astype(np.min_scalar_type(len(levels)))))
         by_mode = self.rules.of(column.name).fill or settings.fill_categories == "mode"
         return structs.replace(column, levels=levels, fill="mode" if by_mode else None)
+
+
+def _report_telling_counters(
+    reader: ValueReader,
+    rules: Rules,
+    cells: dict[str, Cells],
+    columns: dict[str, Column],
+    targets: np.ndarray,
+    task: Task,
+) -> None:
+    for name, column in columns.items():
+        if column.kind == "id" and name not in (*rules.kinds, *rules.dropped):
+            values = cells[name].per_row(cells[name].of(cells[name].vocabulary.amounts.by_decimal["."]))
+            if follows_order(targets, task, values):
+                reader.findings.add("telling", name, "the target follows its order")
 
 
 def _label_column(table: Table, rules: Rules, columns: list[Column]) -> str | None:
@@ -204,7 +237,7 @@ def _codes_notice(names: list[str]) -> list[str]:
 
 
 def _split_arrays(
-    reader: ValueReader, rules: Rules, cells: dict[str, Cells | Measured], columns: dict[str, Column]
+    reader: ValueReader, rules: Rules, cells: dict[str, Cells], columns: dict[str, Column]
 ) -> dict[str, Any]:
     """As keywords for a Dataset."""
     arrays = {}
@@ -219,13 +252,12 @@ def _split_arrays(
     if rules.time is not None:
         column = columns[rules.time]
         readable = structs.replace(column, kind="numeric") if column.kind in ("id", "unordered") else column
-        arrays["times"] = reader.values(cells[rules.time], readable)
+        arrays["times"] = reader.instants(cells[rules.time], readable)
         _refuse_gaps(reader, ~np.isfinite(arrays["times"]), f"--time {rules.time} has no date or number")
     return arrays
 
 
-def _codes(reader: ValueReader, cells: Cells | Measured, column: Column) -> tuple[np.ndarray, np.ndarray]:
-    assert isinstance(cells, Cells)
+def _codes(reader: ValueReader, cells: Cells, column: Column) -> tuple[np.ndarray, np.ndarray]:
     _, places = category_levels(cells, column.missing, reader.settings.merge_case)
     return places[cells.codes], cells.of(cells.vocabulary.marked_missing(column.missing))[cells.codes]
 

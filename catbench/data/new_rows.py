@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, pairwise
 
 import numpy as np
 import polars as pl
@@ -13,12 +14,13 @@ from catbench.base.text import counted, listed
 from catbench.data.dataset import Dataset
 from catbench.data.findings import Findings
 from catbench.data.identifiers import has_id_name
-from catbench.data.identity import twin_codes
 from catbench.data.levels import LevelMatcher
 from catbench.data.load import stacked, with_target
-from catbench.data.scan import Cells, Measured, Scan
+from catbench.data.new_formats import NewFormats
+from catbench.data.scan import Cells, Scan
 from catbench.data.schema import MISSING_LEVEL, Column, Schema
 from catbench.data.target import read_target, unlabelled_notice
+from catbench.data.totals import may_end_in_totals, refuse_totals_row
 from catbench.data.values import ValueReader, number_features
 from catbench.io.names import ColumnFinder
 from catbench.io.reader import open_table
@@ -36,13 +38,12 @@ class NewRows:
         self.unreadable: Counter[str] = Counter()
 
     def __iter__(self) -> Iterator[tuple[Dataset, pl.Series | None]]:
-        with open_table(self.data, self.settings) as table:
+        with open_table(self.data, self.settings, keep_empty_rows=not self.labelled) as table:
             self.name = table.name
             reader = BatchReader(self.schema, table, self.settings, self.labelled)
             self.id_name = id_name = self._id_column(table)
             start = used = 0
-            for part in table.parts():
-                rows = reader.read(part, start)
+            for part, rows in reader:
                 ids = part.original.get_column(id_name) if id_name else None
                 if ids is not None and rows.positions is not None:
                     ids = ids.gather(rows.positions - start)
@@ -81,6 +82,7 @@ class BatchReader:
             for column in wanted
         }
         self._matchers = {column.name: LevelMatcher(column.levels) for column in schema.categories}
+        self._formats = NewFormats(list(self._columns.values()), schema.separator, table, settings)
         self._findings = Findings()
         self._unlabelled: list[int] = []
 
@@ -96,11 +98,24 @@ class BatchReader:
         rows = self._findings.rows
         return Counter({name: rows("words", own) + rows("units", own) for name, own in self.names.items()})
 
-    def read(self, part: Batch, start: int = 0) -> Dataset:
+    def __iter__(self) -> Iterator[tuple[Batch, Dataset]]:
+        """What only the whole table shows is refused before the last part is handed out."""
+        start = 0
+        for part, following in pairwise(chain(self.table.parts(), [None])):
+            assert part is not None
+            if following is None and self._target and may_end_in_totals(part):
+                scan = Scan(self.table.parts, self.table.columns)
+                refuse_totals_row(self.table, scan.lines, [scan.take(name) for name in self.table.columns])
+            rows = self._read(part, start)
+            if following is None:
+                self._formats.check()
+            yield part, rows
+            start += len(part.lines)
+
+    def _read(self, part: Batch, start: int) -> Dataset:
         """`start` is the number of rows before this part."""
         plain = {c.name for c in self._columns.values() if c.kind == "numeric" and not c.unit and c.decimal != ","}
-        measurable = set() if self.settings.decimal == "," else plain
-        scan = Scan(lambda: [part], list(self.names.values()), measurable, self.table.columns if self._target else None)
+        scan = Scan(lambda: [part], list(self.names.values()), () if self.settings.decimal == "," else plain)
         reader = ValueReader(self.table, self.settings, part.lines, self._findings)
         numbers, codes, levels = [], [], []
         for feature in self.schema.features:
@@ -108,39 +123,30 @@ class BatchReader:
                 numbers += number_features(np.full(len(scan), np.nan), feature)
                 continue
             cells = scan.take(self.names[feature.name])
-            column = self._as_written(reader, cells, feature.name)
+            column = self._columns[feature.name]
             if column.kind == "unordered":
-                assert isinstance(cells, Cells)
                 places, known = _with_unseen(cells, column, self._matchers[feature.name])
-                codes.append(places.take(cells.codes))
+                codes.append(cells.per_row(places))
                 levels.append(known)
             else:
-                numbers += number_features(reader.values(cells, column), column)
+                values = reader.values(cells, self._formats.settled(reader, cells, column))
+                self._formats.note(reader, cells, column, values)
+                numbers += number_features(values, column)
         rows = Dataset(
             schema=self.schema,
             numbers=stacked(numbers, len(scan), np.float64),
             codes=stacked(codes, len(scan), np.int32),
             levels=levels,
             name=self.table.name,
-            twins=twin_codes(scan.row_hashes),
             positions=np.arange(start, start + len(scan)) if self._target else None,
         )
         if self._target is None:
             return rows
         cells = scan.take(self.names[self._target.name])
-        targets = read_target(reader, cells, self._as_written(reader, cells, self._target.name), self.schema.task)
+        target = self._formats.settled(reader, cells, self._columns[self._target.name])
+        targets = read_target(reader, cells, target, self.schema.task)
         self._unlabelled += part.lines[np.isnan(targets)].tolist()
         return with_target(rows, targets)
-
-    def _as_written(self, reader: ValueReader, cells: Cells | Measured, name: str) -> Column:
-        """The column with this table's own format, where its cells show one. Later parts start from that."""
-        column = self._columns[name]
-        if isinstance(cells, Cells) and column.kind == "numeric":
-            column = replace(column, decimal=reader.decimal(cells, column.name, column.decimal))
-        elif isinstance(cells, Cells) and column.kind == "date":
-            column = replace(column, date_order=reader.date_order(cells, column.name, column.date_order))
-        self._columns[name] = column
-        return column
 
 
 def match_columns(wanted: list[str], table: Table, optional: Sequence[str] = ()) -> dict[str, str]:

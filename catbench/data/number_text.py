@@ -2,14 +2,14 @@
 
 import polars as pl
 
-# A leading zero, or more digits than a float holds: the digits are a label.
-DIGIT_LABEL = r"^(?:0[0-9]+|[0-9]{16,})$"
+# A leading zero, more digits than a float holds, or an E where no number has one (10E4): the digits are a label.
+DIGIT_LABEL = r"^(?:0[0-9]+|[0-9]{16,}|(?:0|[0-9]{2,})[eE][0-9]+)$"
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|(?:USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|CNY|SEK|NOK|DKK|PLN|BRL|Rs\.?|kr\.?))"
 _AMOUNT = (
-    rf"^(?P<open>\()?(?P<sign>[-+])?(?P<currency>{_CURRENCY})? ?(?P<late_sign>-)?"
+    rf"^(?:(?P<limit>[<>]=?|[≤≥]) ?)?(?P<open>\()?(?P<sign>[-+])?(?P<currency>{_CURRENCY})? ?(?P<late_sign>-)?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<power>[eE][-+]?[0-9]+)?"
-    r"(?P<gap> )?(?P<unit>[\p{L}\p{Sc}%‰°℃℉][\p{L}/°²³.]*[23]?|sq\.? ?(?:ft|m)\.?)?(?P<close>\))?$"
+    r"(?P<or_more>\+)?(?P<gap> )?(?P<unit>[\p{L}\p{Sc}%‰°℃℉][\p{L}/°²³.]*[23]?|sq\.? ?(?:ft|m)\.?)?(?P<close>\))?$"
 )
 _PLAIN_FORMS = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {
     "．": ".",
@@ -23,7 +23,7 @@ _PLAIN_FORMS = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {
 
 
 def read_amounts(texts: pl.Series) -> pl.DataFrame:
-    """Each text's value with a decimal point and with a decimal comma, its unit, and whether a space precedes that."""
+    """Each text's value with a decimal point and with a decimal comma, and what else Amounts holds."""
     parts = texts.str.replace_many(_PLAIN_FORMS).str.extract_groups(_AMOUNT).struct.unnest()
     bracketed = pl.col("open").is_not_null()
     negative = bracketed | (pl.coalesce("sign", "late_sign") == "-").fill_null(False)
@@ -33,6 +33,7 @@ def read_amounts(texts: pl.Series) -> pl.DataFrame:
         comma=sign * _value(",", "."),
         unit=pl.concat_str("currency", "unit", ignore_nulls=True).str.to_lowercase(),
         glued=(pl.col("gap").is_null() & pl.col("unit").str.contains(r"^\p{L}")).fill_null(False),
+        limit=pl.coalesce("limit", "or_more").is_not_null(),
     )
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from catbench.base.errors import CatbenchError
 from catbench.base.settings import ColumnRule, Kind, Settings
 from catbench.io.names import ColumnFinder
@@ -23,6 +25,7 @@ class Rules:
     columns: dict[str, ColumnRule]
     all_categorical: bool
     markers: list[str]
+    literal: list[str]  # Columns in which the user wants every number taken at its word.
 
     def of(self, name: str) -> ColumnRule:
         return self.columns.get(name) or ColumnRule()
@@ -51,14 +54,20 @@ def resolve_rules(table: Table, settings: Settings) -> Rules:
     configured = {name: rule.kind or "ordinal" for name, rule in columns.items() if rule.kind or rule.order}
     if everything:
         configured = {name: kind for name, kind in configured.items() if kind in ("ordinal", "id") or name == target}
+    literal = _names(finder, settings.numeric) + [name for name, rule in columns.items() if rule.missing == []]
     kinds = configured | flagged
+    for name, declared in table.declared.items():
+        if name not in kinds and name != time and not (name == target and settings.task == "regression"):
+            kinds[name] = "ordinal" if declared.ordered else "unordered"
+        if kinds.get(name) == "ordinal" and declared.ordered and not (rule := columns.get(name, ColumnRule())).order:
+            columns[name] = replace(rule, order=declared.levels)
     dropped = _names(finder, settings.drop)
     if target is not None and (target in (*dropped, group, time, fold) or kinds.get(target) == "id"):
         raise CatbenchError(
             f"{target} is the target, so it cannot also be in --drop, --id, --group, --time or --fold-column."
         )
     table.refuse_nested(name for name in table.columns if name not in dropped and kinds.get(name) != "id")
-    return Rules(target, group, time, fold, dropped, kinds, columns, everything, settings.missing)
+    return Rules(target, group, time, fold, dropped, kinds, columns, everything, settings.missing, literal)
 
 
 def _names(finder: ColumnFinder, given: list[str]) -> list[str]:

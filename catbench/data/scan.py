@@ -1,47 +1,77 @@
-"""Hold a table's cells compactly: as codes into one vocabulary, or as floats where a column is plainly measured."""
+"""Hold a table's cells compactly: as codes into one vocabulary, or as floats where a column is plain numbers."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from catbench.data.number_text import DIGIT_LABEL
-from catbench.data.vocabulary import Vocabulary
+from catbench.data.vocabulary import NumberVocabulary, Vocabulary
 from catbench.io.table import MISSING_WORDS, Batch, select
 
-# A column skips the vocabulary if this many rows show plain numbers, at least a quarter of them distinct.
-TRIAL_ROWS = 4000
+# A column is held as floats if this many rows show plain numbers, and more than so many different ones.
+TRIAL_ROWS, _TRIAL_VALUES = 4000, 1000
 # Sharing a vocabulary saves calls. Past this size it costs more to sort one column's ids for another's levels.
 _LARGEST_SHARED = 300_000
 _SURELY_A_POINT = r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\."
+# Among whole numbers, these could be read in another way than as floats.
+_NOT_PLAINLY_WHOLE = rf"{DIGIT_LABEL}|\.[0-9]"
+# Counting codes needs a slot for each possible one. Past this many per row, sorting is quicker.
+_MOST_SLOTS_PER_ROW = 20
 
 
-@dataclass(frozen=True)
-class Measured:
-    """A column of many different plain numbers."""
-
-    values: np.ndarray
-
-
-@dataclass(frozen=True)
 class Cells:
-    """Any other column."""
+    """One column. Its entries are its distinct cells, and whatever is judged or read is so once per entry."""
 
-    vocabulary: Vocabulary
-    entries: np.ndarray  # The column's distinct cells, as places in the vocabulary.
-    counts: np.ndarray  # Rows per entry.
-    codes: np.ndarray  # Each row's entry.
+    def __init__(self, vocabulary: Vocabulary, entries: np.ndarray, counts: np.ndarray, codes: np.ndarray) -> None:
+        self.vocabulary = vocabulary
+        self.entries = entries  # Places in the vocabulary.
+        self.counts = counts  # Rows per entry.
+        self.codes = codes  # Each row's entry.
+
+    def __len__(self) -> int:
+        return len(self.codes)
 
     def of(self, per_text: np.ndarray) -> np.ndarray:
+        """Per entry. Not to be written to."""
         return per_text[self.entries]
+
+    def per_row(self, per_entry: np.ndarray) -> np.ndarray:
+        return per_entry.take(self.codes)
 
     def rows(self, chosen: np.ndarray) -> int:
         return int(self.counts[chosen].sum())
 
     def text(self, entry: int | np.integer) -> str:
-        return self.vocabulary.texts[int(self.entries[entry])]
+        return self.vocabulary.text(int(self.entries[entry]))
+
+
+class _NumberCells(Cells):
+    """Many different plain numbers. Finding the repeats would cost more than it saves, so each row is an entry."""
+
+    def __init__(self, vocabulary: NumberVocabulary) -> None:
+        self.vocabulary, self.counts = vocabulary, np.broadcast_to(1, len(vocabulary))
+
+    def __len__(self) -> int:
+        return len(self.vocabulary)
+
+    @cached_property
+    def codes(self) -> np.ndarray:  # type: ignore[override]
+        return np.arange(len(self), dtype=np.int32)
+
+    @property
+    def entries(self) -> np.ndarray:  # type: ignore[override]
+        return self.codes
+
+    def of(self, per_text: np.ndarray) -> np.ndarray:
+        return per_text
+
+    def per_row(self, per_entry: np.ndarray) -> np.ndarray:
+        return per_entry
+
+    def rows(self, chosen: np.ndarray) -> int:
+        return int(np.count_nonzero(chosen))
 
 
 class Scan:
@@ -51,8 +81,7 @@ class Scan:
         self,
         parts: Callable[[], Iterable[Batch]],
         names: list[str],
-        may_be_measured: Collection[str],
-        hashed: list[str] | None = None,
+        may_be_measured: Collection[str] = (),
     ) -> None:
         # Keeps the vocabulary's categories alive, and makes the empty cell the first.
         self._anchor = pl.Series([""]).cast(pl.Categorical(pl.Categories.random()))
@@ -61,21 +90,17 @@ class Scan:
         self._held = {name: bytearray() for name in names}
         self._measured: dict[str, bool] = {}  # Whether each has fractions.
         lines: list[np.ndarray] = []
-        hashes: list[np.ndarray] = []
         spoiled: list[str] = []
         for part in parts():
             if not lines:
                 self._measured = _plainly_measured(select(part.cells, [n for n in names if n in may_be_measured]))
             lines.append(part.lines.astype(np.uint32))
-            if hashed:
-                hashes.append(select(part.cells, hashed).hash_rows().to_numpy())
             self._add_texts(part.cells, [name for name in names if name not in self._measured and name not in spoiled])
             spoiled += self._add_numbers(part.cells)
         if spoiled:
             for part in parts():
                 self._add_texts(part.cells, spoiled)
         self.lines = np.concatenate(lines)
-        self.row_hashes = np.concatenate(hashes) if hashes else None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -85,10 +110,10 @@ class Scan:
         codes = pl.int_range(self._last_code + 1, dtype=pl.UInt32, eager=True)
         return Vocabulary(codes.cat.to(self._anchor.dtype).cast(pl.String))
 
-    def take(self, name: str) -> Cells | Measured:
+    def take(self, name: str) -> Cells:
         values = np.frombuffer(self._held.pop(name), np.float64 if name in self._measured else np.uint32)
         if name in self._measured:
-            return Measured(values)
+            return _NumberCells(NumberVocabulary(values, has_points=self._measured[name]))
         entries, counts, codes = _distinct(values, len(self.vocabulary))
         if len(self.vocabulary) <= _LARGEST_SHARED:
             return Cells(self.vocabulary, entries, counts, codes)
@@ -112,7 +137,7 @@ class Scan:
             values = numbers.to_numpy()
             gaps = ~np.isfinite(values)
             words = gaps.any() and not text.filter(gaps).str.to_lowercase().is_in(MISSING_WORDS).all()
-            if words or (not self._measured[name] and text.str.contains(DIGIT_LABEL).any()):
+            if words or (not self._measured[name] and text.str.contains(_NOT_PLAINLY_WHOLE).any()):
                 spoiled.append(name)
                 del self._measured[name]
                 self._held[name] = bytearray()
@@ -123,7 +148,7 @@ class Scan:
 
 def _distinct(values: np.ndarray, possible: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct values, their counts, and each row's place among them."""
-    if possible > 20 * len(values):
+    if possible > _MOST_SLOTS_PER_ROW * len(values):
         entries, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
         return entries, counts, codes
     counts = np.bincount(values)
@@ -138,7 +163,7 @@ def _plainly_measured(cells: pl.DataFrame) -> dict[str, bool]:
         return {}
     trial, text = cells.head(TRIAL_ROWS), pl.all()
     tests = (
-        text.cast(pl.Float64, strict=False).n_unique() > TRIAL_ROWS // 4,
+        text.cast(pl.Float64, strict=False).n_unique() > _TRIAL_VALUES,
         (text.cast(pl.Float64, strict=False).is_not_null() | text.str.to_lowercase().is_in(MISSING_WORDS)).all(),
         text.str.contains(_SURELY_A_POINT).any(),
         text.str.contains(".", literal=True).any(),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from catbench.base.settings import Fill, Kind, Task
+from catbench.data.sentinels import spelled
 
 MISSING_LEVEL = ""
 DATE_PARTS = ("days", "year", "month", "weekday")
@@ -12,6 +13,7 @@ DATE_PARTS = ("days", "year", "month", "weekday")
 DROPPED = "dropped"
 SPARSE_PREFIX = "missing in over "
 COPIED = "copied"
+POSIX_FIRST_YEAR = 1969  # Two-digit years run from 1969 to 2068.
 
 
 class Column(Struct, kw_only=True, frozen=True):
@@ -27,11 +29,14 @@ class Column(Struct, kw_only=True, frozen=True):
     # None on an unordered column means that missing is a level of its own.
     fill: Fill | None = None
     method: str | None = None
-    # How the training table writes it, for new tables that leave this open.
+    # How the training table writes it, and so how new rows are read. None where no cell showed.
     decimal: str | None = None
     unit: str = ""
     date_order: str | None = None
     has_times: bool = False
+    first_year: int = POSIX_FIRST_YEAR  # Of the hundred that two digits can stand for.
+    reads_limits: bool = False  # Whether >90 is 90, or a gap.
+    sentinels: list[float] = []  # Numbers that stand for a gap. Each has a feature that says where it was.
     # Whole numbers that may be codes or measurements. `kind` is what the values suggest; see encoders.integers.
     doubtful: bool = False
 
@@ -53,6 +58,7 @@ class Schema(Struct, kw_only=True, frozen=True):
     task: Task | None = None
     id: str | None = None  # The column that predictions are labelled with.
     target_place: int = 0  # How many columns stand before the target.
+    separator: str | None = None  # The training table's, with a comma for one that is not text. None if unknown.
 
     @property
     def features(self) -> list[Column]:
@@ -80,6 +86,7 @@ class Schema(Struct, kw_only=True, frozen=True):
                 found += [NumberFeature(f"{column.name}_{part}", column) for part in column.date_parts]
             elif column.kind != "unordered":
                 found.append(NumberFeature(column.name, column))
+                found += [NumberFeature(f"{column.name}_is_{spelled(code)}", column) for code in column.sentinels]
         return found
 
     @property

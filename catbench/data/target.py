@@ -8,14 +8,20 @@ from catbench.base.settings import Task
 from catbench.base.text import counted, listed
 from catbench.data.findings import quoted
 from catbench.data.kinds import is_whole
-from catbench.data.levels import find_levels, match_levels
-from catbench.data.scan import Cells, Measured
+from catbench.data.levels import find_levels, match_levels, report_case
+from catbench.data.scan import Cells
 from catbench.data.schema import Column
+from catbench.data.sentinels import find_sentinels, spelled
 from catbench.data.values import ValueReader
 
 MAX_CLASSES = 1000
 # Whole numbers are classes if there are this few of them, close together, with several rows each.
 _FEW_VALUES, _NARROW_RANGE, _ROWS_PER_VALUE = 10, 20, 4
+# Among classes these are classes, though among quantities they are gaps.
+_CLASS_WORDS = ["none", "nil"]
+# The target follows a counter if a few stretches of it explain this share of its variance, which chance would not.
+_TELLING_SHARE, _STRETCHES, _ROWS_PER_STRETCH = 0.3, 10, 15
+_FEWEST_ORDERED_ROWS, _ORDER_SAMPLE = 30, 5000
 _LIKELY_WORDS = ("target", "label", "class", "outcome", "price", "sales", "salary", "churn", "survived", "score")
 
 
@@ -25,34 +31,42 @@ def no_target(columns: list[str], table: str) -> CatbenchError:
     return CatbenchError(f"Name the column to predict with --target. Likely columns in {table}: {listed(likely)}.")
 
 
-def learn_target(reader: ValueReader, cells: Cells | Measured, column: Column) -> tuple[Column, Task, np.ndarray]:
+def learn_target(
+    reader: ValueReader, cells: Cells, column: Column, kind_given: bool
+) -> tuple[Column, Task, np.ndarray]:
     """The target's description, the task, and each row's value or class as a float, with NaN for none."""
     name, task = column.name, reader.settings.task
     if column.kind == "date":
         raise CatbenchError(f"The target {name} holds dates. Predict a number instead, such as days from a start.")
     numeric = column.kind == "numeric" or (column.kind == "boolean" and not column.levels)
     if task == "regression" and column.kind not in ("numeric", "boolean", "ordinal"):
-        assert isinstance(cells, Cells)
         raise CatbenchError(
             f"The target {name} holds text, such as {quoted(cells.text(int(cells.counts.argmax())))}. "
             f"Use --task classification, or --numeric {name} to leave out the rows that have no number."
         )
-    values = reader.values(cells, column) if column.kind != "unordered" else None
-    if values is not None:
+    if column.kind != "unordered":
+        values = reader.values(cells, column)
         values = np.where(np.isinf(values), np.nan, values)
         task = task or ("regression" if numeric and not _are_classes(values) else "classification")
         if task == "regression":
+            for code in find_sentinels(values):
+                reader.findings.add("suspects", name, spelled(code), int(np.count_nonzero(values == code)))
             return replace(column, missing_share=float(np.isnan(values).mean())), task, values
-    if isinstance(cells, Measured):
-        raise _too_many_classes(name)
     vocabulary = cells.vocabulary
-    if values is None:
-        gaps = cells.of(vocabulary.marked_missing(column.missing))
-        identity = cells.of(vocabulary.folded_hash if reader.settings.merge_case else vocabulary.rank)
-    else:
-        identity = np.empty(len(cells.entries))
-        identity[cells.codes] = values
-        gaps = np.isnan(identity)
+    gaps = cells.of(vocabulary.marked_missing(column.missing))
+    identity = cells.of(vocabulary.folded_hash if reader.settings.merge_case else vocabulary.rank)
+    if column.kind != "unordered":
+        by_entry = np.empty(len(cells.entries))
+        by_entry[cells.codes] = values
+        unread = np.isnan(by_entry) & ~gaps
+        is_class_word = cells.of(vocabulary.folded.is_in(_CLASS_WORDS).to_numpy())
+        words = unread & (is_class_word | ~cells.of(vocabulary.is_missing_word)) & (not kind_given)
+        gaps = gaps | (unread & ~words)
+        if words.any():
+            reader.findings.forget(name)
+            column = replace(column, kind="unordered")
+        elif column.kind != "numeric":
+            identity = by_entry
     labels, places = find_levels(cells, gaps, identity, vocabulary.texts)
     if column.kind in ("boolean", "ordinal"):
         _, by_value = np.unique(identity[~gaps], return_inverse=True)
@@ -60,6 +74,8 @@ def learn_target(reader: ValueReader, cells: Cells | Measured, column: Column) -
             labels[place] for _, place in sorted(set(zip(by_value.tolist(), places[~gaps].tolist(), strict=True)))
         ]
         places[~gaps] = by_value
+    elif not reader.settings.merge_case:
+        report_case(cells, name, reader.findings)
     classes = np.where(gaps, np.nan, places)[cells.codes]
     kind = "boolean" if column.kind == "boolean" else "unordered"
     return replace(column, kind=kind, levels=labels), "classification", classes
@@ -82,12 +98,25 @@ def check_target(column: Column, task: Task, values: np.ndarray) -> list[str]:
     return [f"Only one row has class {listed(lone, 4)} of {column.name}, so it cannot be both learned and tested."]
 
 
-def read_target(reader: ValueReader, cells: Cells | Measured, column: Column, task: Task | None) -> np.ndarray:
+def follows_order(targets: np.ndarray, task: Task, counter: np.ndarray) -> bool:
+    """Whether knowing roughly where a row stands in the counter tells much of its target."""
+    known = np.flatnonzero(~np.isnan(targets) & ~np.isnan(counter))
+    known = known[:: max(1, len(known) // _ORDER_SAMPLE)]
+    if len(known) < _FEWEST_ORDERED_ROWS:
+        return False
+    _, place, counts = np.unique(targets[known[np.argsort(counter[known])]], return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - counts / 2)[place, None]
+    response = ranks if task == "regression" else place[:, None] == np.argsort(-counts)[:_FEW_VALUES]
+    stretches = np.array_split(response, min(_STRETCHES, len(known) // _ROWS_PER_STRETCH))
+    within = sum(float(stretch.var(axis=0).sum()) * len(stretch) for stretch in stretches) / len(known)
+    return within < (1 - _TELLING_SHARE) * float(response.var(axis=0).sum())
+
+
+def read_target(reader: ValueReader, cells: Cells, column: Column, task: Task | None) -> np.ndarray:
     """As learn_target, for new rows."""
     if task != "classification":
         values = reader.values(cells, column)
         return np.where(np.isinf(values), np.nan, values)
-    assert isinstance(cells, Cells)
     vocabulary = cells.vocabulary
     places = match_levels(cells, column.levels).astype(np.float64)
     if column.kind == "boolean":

@@ -51,7 +51,7 @@ def test_jumps_and_new_kinds_are_named(model, fresh):
     assert shifts(model, fresh.assign(size=fresh["size"].mask(fresh.index < 60))) == [("missing", "size")]
     assert shifts(model, fresh.assign(shop=fresh["shop"].mask(fresh.index < 60))) == [("missing", "shop")]
     assert shifts(model, fresh.assign(shop=fresh["shop"].mask(fresh.index < 60, "new"))) == [("unseen", "shop")]
-    assert shifts(model, fresh.assign(age="old", town=7)) == [("kind", "town"), ("kind", "age")]
+    assert shifts(model, fresh.assign(age=["1"] + ["old"] * 239, town=7)) == [("kind", "town"), ("kind", "age")]
 
 
 def test_far_out_predictions_are_named(fresh):

@@ -76,8 +76,7 @@ class NewTable:
     recognised: int = 0
 
     def batches(self) -> Iterator[EncodedBatch]:
-        for part in self.table.parts():
-            rows = self.reader.read(part)
+        for part, rows in self.reader:
             self.unseen.update(self.features.unseen(rows))
             encoded = self.features.applied(rows)
             if self.seen is not None:

@@ -81,7 +81,7 @@ def refuse_copies(seen: SeenRows, schema: Schema, table: Table, settings: Settin
     if seen.labels is None:
         return
     reader = BatchReader(schema, table, settings)
-    old, new = seen.features, np.concatenate([_fingerprints(reader.read(part)) for part in table.parts()])
+    old, new = seen.features, np.concatenate([_fingerprints(rows) for _, rows in reader])
     labels, ids = _labels_and_ids(schema, table)
     labelled = labels is not None and bool(np.isin(labels, seen.labels).any())
     if labelled:

@@ -12,7 +12,7 @@ from catbench.data.dataset import UNSEEN_ORDINAL, Dataset
 from catbench.data.schema import MISSING_LEVEL, Column
 from catbench.storage.saved import SavedModel
 
-_SMALLEST_JUMP = 0.05
+_SMALLEST_JUMP = 0.05  # Of the rows. Less is not worth a notice, however sure.
 _CHANCE = 0.001  # A smaller batch needs a larger jump, so that luck alone seldom names a column.
 
 
@@ -39,8 +39,9 @@ class Drift:
 
     def add(self, rows: Dataset) -> None:
         self.rows += len(rows)
-        # A date has several numbers, all with the same gaps.
-        for name, place in {number.column.name: place for place, number in enumerate(self._schema.numbers)}.items():
+        # A column can have several numbers. The first has all its gaps.
+        places = {number.column.name: place for place, number in reversed(list(enumerate(self._schema.numbers)))}
+        for name, place in reversed(places.items()):
             self._missing[name] += int(np.count_nonzero(np.isnan(rows.numbers[:, place])))
             self.unseen[name] += int(np.count_nonzero(rows.numbers[:, place] == UNSEEN_ORDINAL))
         unseen = self._features.unseen(rows)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from catbench.base.settings import Data, Settings
-from catbench.data.scan import Cells, Scan
+from catbench.data.scan import Scan
 from catbench.data.schema import Column
 from catbench.data.values import ValueReader
 from catbench.io.reader import open_table
@@ -30,8 +30,7 @@ def read_sheet(data: Data, settings: Settings) -> Sheet:
         reader = ValueReader(table, settings, lines)
         for name in table.columns[len(table.columns) > 1 :]:
             if cells[name].str.contains(r"^[-+]?[\d.]+,[\d.,]+([eE][-+]?\d+)?$").any():
-                written = Scan(lambda: parts, [name], set(), None).take(name)
-                assert isinstance(written, Cells)
+                written = Scan(lambda: parts, [name]).take(name)
                 column = Column(name=name, kind="numeric", decimal=reader.decimal(written, name, None))
                 plain = pl.Series(name, reader.values(written, column), nan_to_null=True).cast(pl.String)
                 cells = cells.with_columns(plain.fill_null(cells[name]))
