@@ -87,49 +87,45 @@ class DelimitedTable(GridTable):
         padded, ends = quote or any(mark in block for mark in PADDING if mark != separator), line + np.cumsum(spans)
         return without_padding(cells) if padded else cells, ends - spans, int(ends[-1])
 
-    def _irregular(self, block: str, line: int, rest: IO[str], skipped: list[int]) -> _Block:
+    def _irregular(self, block: str, first: int, rest: IO[str], skipped: list[int]) -> _Block:
         """For any block. A quoted cell may run on into the rest of the file."""
-        texts, rows, width = io.StringIO(block, newline="").readlines(), [], self._width
-        end = line + len(texts)
-        for row, text in self._rows(texts, iter(rest.readline, ""), line, skipped):
-            end, fits = max(end, row.next_line), len(row.cells) > self._places[-1] and not any(row.cells[width:])
-            if not fits and text.startswith("#") and self._dialect.comment is None and row.next_line == row.line + 1:
-                skipped.append(row.line)
-            elif width == 1 or len(row.cells) > 1 or any(row.cells):
-                self._check(row, text, fits)
-                rows.append(row._replace(cells=row.cells[:width] + [""] * (width - len(row.cells))))
-        cells = pl.DataFrame([row.cells for row in rows], {str(n): pl.String for n in range(width)}, orient="row")
-        return without_padding(cells), np.array([row.line for row in rows], int), end
-
-    def _check(self, row: Row, text: str, fits: bool) -> None:
-        """A quote left open would swallow the rows after it, and text after a closing quote would lose the quotes."""
-        if (quote := self._dialect.quote) and quote in text:
-            unpadded = re.sub(rf" +(?=[{re.escape(self._dialect.separator)}\r\n]|$)", "", text)
-            try:
-                next(self._dialect.reader([unpadded], strict=True))
-            except csv.Error:
-                raise self._fault(row.line, "has a quote that does not close at the end of its cell", _QUOTE) from None
-        if not fits and any(row.cells):
-            cells = f"{counted(len(row.cells), 'cell')} ('{row.cells[0][:30]}' to '{row.cells[-1][:30]}')"
-            raise self._fault(row.line, f"has {cells}, but the header has {self._places[-1] + 1}")
+        texts, width, rows, lines = io.StringIO(block, newline="").readlines(), self._width, [], []
+        end = first + len(texts)
+        for (line, next_line, cells), text in self._rows(texts, iter(rest.readline, ""), first, skipped):
+            end, fits = max(end, next_line), len(cells) > self._places[-1] and _is_blank(cells[width:])
+            if not fits and text.startswith("#") and self._dialect.comment is None and next_line == line + 1:
+                skipped.append(line)
+            elif self._dialect.is_misquoted(text):
+                raise self._fault(line, "has a quote that does not close at the end of its cell", _QUOTE)
+            elif not fits and not _is_blank(cells):
+                found = f"{counted(len(cells), 'cell')} ('{cells[0][:30]}' to '{cells[-1][:30]}')"
+                raise self._fault(line, f"has {found}, but the header has {self._places[-1] + 1}")
+            elif fits or width == 1 or len(cells) > 1:
+                rows.append(cells[:width] + [""] * (width - len(cells)))
+                lines.append(line)
+        grid = pl.DataFrame(rows, {str(place): pl.String for place in range(width)}, orient="row")
+        return without_padding(grid.select(pl.all().replace(self._dialect.gaps, None))), np.array(lines, int), end
 
     def _rows(self, texts: list[str], rest: Iterable[str], line: int, skipped: list[int]) -> Iterator[tuple[Row, str]]:
         """Each row that starts in `texts`, and how it was written."""
-        lines, end, dialect = chain(texts, rest), line + len(texts), self._dialect
+        end, taken = line + len(texts), list[str]()
+
+        def feed() -> Iterator[str]:
+            for text in chain(texts, rest):
+                taken.append(text)
+                yield "\n" if self._dialect.is_comment(taken[0]) else self._dialect.prepared(text)
+
+        reader = self._dialect.reader(feed())
         while line < end:
-            taken = [next(lines)]
-            if dialect.comment and taken[0].startswith(dialect.comment):
+            try:
+                row = Row(line=line, cells=next(reader), next_line=line + len(taken))
+            except csv.Error:
+                raise self._fault(line, f"starts a cell of over {MAX_CELL_LENGTH:,} characters", _QUOTE) from None
+            if self._dialect.is_comment(taken[0]):
                 skipped.append(line)
             else:
-                more = (taken.append(text) or text for text in lines)  # type: ignore[func-returns-value]
-                try:
-                    cells = next(dialect.reader(map(dialect.prepared, chain(taken[:1], more))))
-                except csv.Error:
-                    raise self._fault(line, f"starts a cell of over {MAX_CELL_LENGTH:,} characters", _QUOTE) from None
-                self._encoded(text := "".join(taken), line)
-                cells = ["" if cell in dialect.gaps else cell.strip(PADDING) for cell in cells]
-                yield Row(line, line + len(taken), cells), text
-            line += len(taken)
+                yield row, self._encoded("".join(taken), line).decode()
+            line, taken[:] = row.next_line, []
 
     @contextmanager
     def _text(self, line: int) -> Iterator[IO[str]]:
@@ -148,3 +144,7 @@ class DelimitedTable(GridTable):
         except UnicodeEncodeError as error:
             line += text.count("\n", 0, error.start)
             raise self._fault(line, f"is not {self._encoding} text", _ENCODING) from None
+
+
+def _is_blank(cells: list[str]) -> bool:
+    return not "".join(cells).strip(PADDING)

@@ -42,9 +42,11 @@ class Dialect:
         if self.separator == self.quote:
             raise CatbenchError("--separator and --quote must be different characters.")
         between = re.escape(self.separator)
-        # A backslash before what would otherwise close the cell, or MySQL's mark of a gap in a file with no quotes.
-        escapes = rf'(^|{between}) *"[^"\n]*\\"([^"{between}\r\n]|"({between}|\r?$))|(^|{between})\\N({between}|\r?$)'
-        self.escaped = re.search(escapes, sample, re.MULTILINE) is not None and '\\"""' not in sample
+        # A backslash before a quote that cannot close its cell. With no such quotes to go by, MySQL's mark of a gap.
+        escape = rf'"[^"\n]*\\"([^"{between}\r\n]|"({between}|\r?$))' if '\\"' in sample else rf"\\N({between}|\r?$)"
+        self.escaped = re.search(rf"(^|{between}) *{escape}", sample, re.MULTILINE) is not None
+        self._backslash = re.compile(rf"(\\[\\{between}{re.escape(self.quote)}\r\n])|(\\)")
+        self._padding = re.compile(rf" +(?={between}|[\r\n]|$)")
         bare = re.sub(r'"[^"]*("|\Z)|\b(NA|NaN|Inf|TRUE|FALSE)\b|\d[eE]', "", sample)
         self.quotes_all_text = self.quote == '"' and '"' in sample and not re.search(r"[^\W\d]", bare)
         self.gaps = ["\\N", "NA"] if self.quotes_all_text else ["\\N"]
@@ -53,8 +55,7 @@ class Dialect:
         """Protect what the parsers would lose: the quotes that make "NA" text, and backslashes that escape nothing."""
         if self.quotes_all_text:
             text = re.sub('"NA"(?!")', '"NA "', text)
-        escapable = re.escape(f"\\{self.separator}{self.quote}\r\n")
-        return re.sub(rf"(\\[{escapable}])|(\\)", r"\1\2\2", text) if self.escaped else text
+        return self._backslash.sub(r"\1\2\2", text) if self.escaped else text
 
     def is_plain(self, block: str) -> bool:
         """Whether quotes only surround whole cells, lines end in a line feed, and nothing is escaped or a comment."""
@@ -67,6 +68,21 @@ class Dialect:
         cell = rf"(?:(?:{mark}[^{mark}]*{mark})+|[^{mark}{between}\r\n]*)"
         return pl.select(pl.lit(block).str.contains(rf"\A{cell}(?:(?:{between}|\r?\n){cell})*\z")).item()
 
+    def is_comment(self, line: str) -> bool:
+        """Undeclared comments are told by their number of cells, unless a stray quote keeps them from having one."""
+        if self.comment is None:
+            return line.startswith("# ") and self.is_misquoted(line)
+        return bool(self.comment) and line.startswith(self.comment)
+
+    def is_misquoted(self, row: str) -> bool:
+        """A quote left open would swallow the rows after it, and text after a closing quote would lose the quotes."""
+        try:
+            if self.quote and self.quote in row:
+                next(self.reader([self._padding.sub("", row)], strict=True))
+        except csv.Error:
+            return True
+        return False
+
     def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
         csv.field_size_limit(max(MAX_CELL_LENGTH, csv.field_size_limit()))
         marks: dict[str, Any] = {"quotechar": self.quote or None, "escapechar": "\\" if self.escaped else None}
@@ -74,15 +90,22 @@ class Dialect:
 
 
 def _sniff(sample: str, separators: str) -> tuple[str, str]:
-    present = [separator for separator in separators if separator in sample] or [separators[0]]
-    if len(present) == 1 and "'" not in sample:
-        return present[0], '"'
+    """A mark that is in neither the first line nor most others is text, and a file with only such is one column."""
+    lines = [line for line in re.sub(r'"[^"]*"', "x", sample).splitlines() if line.strip()] or [""]
+    shares = {mark: sum(mark in line for line in lines) / len(lines) for mark in f"{separators}'"}
+    likely = [mark for mark in separators if mark in lines[0] or shares[mark] >= 0.5] or [
+        min(separators, key=sample.count)
+    ]
+    # Apostrophes are text, unless they pair up and are needed or usual.
+    between = f"[{re.escape(''.join(likely))}]"
+    needed = re.search(rf"(^|{between}) *'[^'\n]*{between}", sample, re.MULTILINE)
+    single = (needed or shares["'"] >= 0.5) and all(line.count("'") % 2 == 0 for line in lines)
+    if len(likely) == 1 and not single:
+        return likely[0], '"'
     from clevercsv import Detector
 
-    found = Detector().detect(sample.replace("\0", ""), delimiters=present)
-    # Apostrophes can pass for quotes, which would join rows.
-    single = found and found.quotechar == "'" and all(line.count("'") % 2 == 0 for line in sample.splitlines())
-    return (found and found.delimiter) or min(present, key=sample.count), "'" if single else '"'
+    found = Detector().detect(sample.replace("\0", ""), delimiters=likely)
+    return (found and found.delimiter) or likely[0], "'" if single and found and found.quotechar == "'" else '"'
 
 
 def _given(settings: Settings, option: str) -> str | None:

@@ -16,7 +16,7 @@ from catbench.base.errors import CatbenchError
 from catbench.base.text import counted, listed
 from catbench.io.names import check_names, unique_names
 from catbench.io.source import Source
-from catbench.io.table import MISSING_WORDS, Batch, Table
+from catbench.io.table import MISSING_WORDS, PADDING, Batch, Table
 
 JUDGED_ROWS = 300  # Past the longest usual preamble, and enough to see which values recur.
 _LONGEST_TITLE = 30  # In rows, not counting comments.
@@ -44,6 +44,7 @@ class GridTable(Table):
         """The cells from `_first_line` on, and their lines. Adds the lines of comments to `skipped`."""
 
     def _lay_out(self, rows: list[Row], given: int | None) -> None:
+        rows = [row._replace(cells=[cell.strip(PADDING) for cell in row.cells]) for row in rows]
         if not (rows := [row for row in rows if any(row.cells)]):
             raise CatbenchError(f"{self.name} is empty{f' from --header-line {given} on' if given else ''}.")
         typical, word = _Typical(rows), self.line_word
@@ -56,6 +57,8 @@ class GridTable(Table):
         elif given is None and len(body) > 3 and typical.is_units(body[0]):
             notes.append(f"Skipped the units or second header on {word} {body[0].line} of {self.name}.")
             self._first_line = body.pop(0).next_line
+        elif given is None and not typical.numeric and typical.recurring(rows[at]):
+            notes.append(f"A column name of {self.name} is also a value. If it has no header, give --header-line 0.")
         if self._writes_row_names and typical.width == len(names) + 1 and typical.values[-1]:
             names = ["", *names] if len(typical.values[0]) == len(typical.lower) > 1 else names
         self._places = [p for p, name in enumerate(names) if name or any(any(r.cells[p : p + 1]) for r in body)]
@@ -121,7 +124,7 @@ class _Typical:
             could_be_names = not data_rows and 2 * filled > sum(map(bool, self.values))
             if best == at - 1 and _is_comment(above):
                 # One as wide as the table may hold the names, as NumPy writes them.
-                best += len(above.cells) != self.width or not (data_rows or self._recurring(row) or self.width == 1)
+                best += len(above.cells) != self.width or not (data_rows or self.recurring(row) or self.width == 1)
             elif could_be_names and signs >= 2:
                 best = at
         return best
@@ -135,19 +138,20 @@ class _Typical:
         named = all(1900 <= n < 2100 for n in whole) or (len(whole) > 1 and np.all(np.diff(whole) == 1))
         if any(map(_NUMBER.fullmatch, numbers)) and not (named and len(whole) >= len(numbers)):
             return True
-        return 2 * self._recurring(row) > self.width - len(self.numeric)
+        return 2 * self.recurring(row) > self.width - len(self.numeric)
 
     def is_units(self, row: Row) -> bool:
-        words = len(self._words(row))
+        words, ruled = len(self._words(row)), re.fullmatch(r"[-=–—]+", "".join(row.cells))
         # One word among real values is only a slip in that cell.
-        return (words > 1 or words == sum(map(_is_value, row.cells)) == 1 < self.width) and not self._recurring(row)
+        worded = words > 1 or words == sum(map(_is_value, row.cells)) == 1
+        return self.width > 1 and (bool(ruled) or (worded and not self.recurring(row)))
 
     def _words(self, row: Row) -> list[str]:
         """Its cells where the data has numbers, unless one of them starts like a number."""
         cells = [cell for place, cell in enumerate(row.cells) if place in self.numeric and _is_value(cell)]
         return [] if any(re.match(r"\W*\d", cell) for cell in cells) else cells
 
-    def _recurring(self, row: Row) -> int:
+    def recurring(self, row: Row) -> int:
         """How many of its cells of text occur in other rows."""
         texts = [(place, cell) for place, cell in enumerate(row.cells[: self.width]) if place not in self.numeric]
         own = row in self.lower

@@ -40,10 +40,12 @@ class WorkbookTable(GridTable):
         line = settings.header_line or 1
         top = self._cells.slice(line - 1, JUDGED_ROWS).fill_null("").rows()
         self._lay_out([Row(at, at + 1, list(cells)) for at, cells in enumerate(top, line)], settings.header_line)
+        # Where numbers were typed as text, with commas, the decimal mark is left to be detected.
+        body, values = (grid[self._first_line - 1 :, self._places] for grid in (self._cells, numbers))
         self.typed_numbers = frozenset(
             name
-            for name, place in zip(self.columns, self._places, strict=True)
-            if numbers[self._first_line - 1 :, place].count() > 0
+            for name, cells, parsed in zip(self.columns, body, values, strict=True)
+            if parsed.count() and not cells.str.contains(r"\d,\d").any()
         )
 
     def _sheet_name(self, book: fastexcel.ExcelReader, given: str | None) -> str:

@@ -47,9 +47,11 @@ def zipped(files):
 SAVED_AS = {
     "zip": zipped({"data/": "", "data/t.csv": CLEAN, "__MACOSX/data/._t.csv": "x"}),
     "units": CLEAN.replace("size\n", "size\n,m2\n"),
+    "underlined": CLEAN.replace("size\n", "size\n----,----\n"),
     "title and units": "Sales\n" + CLEAN.replace("size\n", "size\n-,m2\n"),
     "details with numbers": "Rows,4\nVersion,2\n\n" + CLEAN,
     "comment as wide as the table": "# town, size\n" + CLEAN,
+    "comment with a stray quote": '# sizes, "roughly\n' + CLEAN,
     "long preamble": "# line, with, commas\n" * 120 + CLEAN,
     "comments among the rows": CLEAN.replace("Lyon", "# second batch\n#\nLyon") + "#end\n",
     "crlf": CLEAN.replace("\n", "\r\n"),
@@ -124,6 +126,10 @@ def test_a_broken_file_is_refused_with_its_cause(read, content, message):
         ('item,n\n"a \\"b\\", c",1\n"d",2\n', [('a "b", c', "1"), ("d", "2")]),
         ('path,n\n"C:\\tmp\\",1\n"D:\\",2\n', [("C:\\tmp\\", "1"), ("D:\\", "2")]),
         ("a,b\n's-Hertogenbosch,1\nthe dogs',2\n", [("'s-Hertogenbosch", "1"), ("the dogs'", "2")]),
+        ("a,b\n'Value',1\nx,2\ny,3\n", [("'Value'", "1"), ("x", "2"), ("y", "3")]),
+        ("a,b\n'p, q',1\nx,2\ny,3\n", [("p, q", "1"), ("x", "2"), ("y", "3")]),
+        ("text\nhello, world\nfoo\nbar\n", [("hello, world",), ("foo",), ("bar",)]),
+        ('a,b\n\\N,"""x \\""y\\"" z"""\n', [(None, '"x \\"y\\" z"')]),
         ("a,b\nx^,1\n", [("x^", "1")]),
         ("a,b\nx;y;z,1\nu;v;w,2\n", [("x;y;z", "1"), ("u;v;w", "2")]),
         ("name, first;size\nA, B;1,5\nC, D;2,5\n", [("A, B", "1,5"), ("C, D", "2,5")]),
@@ -159,7 +165,9 @@ def test_a_file_with_no_header_keeps_every_row(read, content, options):
 
 @pytest.mark.parametrize("header", ["text,spam", "#,kind", "# n,kind", "#id,kind"])
 def test_an_odd_header_is_still_the_header(read, header):
-    assert read(f"{header}\n1a,spam\n2b,ham\n3c,spam\n4d,ham\n")[0] == header.split(",")
+    columns, _, notices = read(f"{header}\n1a,spam\n2b,ham\n3c,spam\n4d,ham\n")
+    assert columns == header.split(",")
+    assert ("--header-line 0" in "".join(notices)) == ("spam" in header)
 
 
 def test_a_row_that_starts_like_a_comment_is_data_unless_told(read):
