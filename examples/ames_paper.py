@@ -13,8 +13,7 @@ import ames_findings
 import ames_mappings
 
 import catbench
-from catbench.base.files import write_file
-from catbench.commands.report import check_folder
+from catbench.base.files import making_folder, write_file
 from catbench.report.exports import markdown
 from catbench.report.terminal import print_blocks
 from catbench.storage.results import read_result
@@ -68,12 +67,12 @@ def main() -> None:
     if min(options.repeats, options.mappings) < 2:
         parser.error("a spread needs --repeats and --mappings of at least 2")
     try:
-        check_folder(options.output)
-        options.output.mkdir(parents=True, exist_ok=True)
-        for name in (name for name in EXPERIMENTS if name in options.only):
-            print(f"Running the experiment '{name}'.", file=sys.stderr)
-            write_file(options.output / f"{name}.json", run(name, options.data / "train.csv", options.output, options))
-        summarise(options.output)
+        with making_folder(options.output):
+            for name in (name for name in EXPERIMENTS if name in options.only):
+                print(f"Running the experiment '{name}'.", file=sys.stderr)
+                result = run(name, options.data / "train.csv", options.output, options)
+                write_file(options.output / f"{name}.json", result)
+            summarise(options.output)
     except catbench.CatbenchError as error:
         parser.exit(2, f"Error: {error}\n")
 

@@ -3,11 +3,14 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from catbench.base.text import listed
+from catbench.base.text import listed, printable
 
 
 class CatbenchError(ValueError):
     """A mistake in the input or the options. The message gives the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())  # It quotes users' cells, and a traceback goes to the terminal.
 
 
 class KnownLimitError(CatbenchError):

@@ -1,10 +1,12 @@
 """The `catbench` command: its subcommands, and the one place where errors become messages."""
 
 import io
+import os
 import signal
 import sys
 from collections.abc import Collection
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -61,6 +63,8 @@ def build_app(commands: Collection[str] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     _unwind_on_signals()
+    # A stream that the shell has closed is None.
+    sys.stdout, sys.stderr = (stream or Path(os.devnull).open("w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Files and pipes get UTF-8 whatever the locale. A terminal gets what it can show.
         sys.stdout.reconfigure(encoding=sys.stdout.encoding if sys.stdout.isatty() else "utf-8", errors="replace")

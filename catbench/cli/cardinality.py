@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from catbench.base.files import all_or_none, check_kind
+from catbench.base.files import all_or_none, check_kind, making_folder
 from catbench.base.options import RunningOptions
 from catbench.base.settings import Format, Settings
 from catbench.cli.options import with_settings
@@ -52,16 +52,14 @@ def command(
     data = {"levels": levels, "positive": positive, "rows_per_level": rows_per_level, "noise": noise}
     fitting = {"methods": methods, "models": models, "params": params, "depth": depth}
     design = make_design(data | fitting | {"runs": runs, "held_out": held_out})
-    if plots:
-        from catbench.commands.report import check_folder, write_report
-
-        check_folder(plots)
-    check_files(settings, output)
-    check_kind("result", output)
-    with watching("Fitting") as watcher:
-        result = run_study(design, settings, watcher)
-    with all_or_none():
+    with making_folder(plots), all_or_none():
+        check_files(settings, output)
+        check_kind("result", output)
+        with watching("Fitting") as watcher:
+            result = run_study(design, settings, watcher)
         if plots:
+            from catbench.commands.report import write_report
+
             write_report(result, None, plots=plots, plot_format=plot_format)
         finish(result, settings, output, show=_show)
 

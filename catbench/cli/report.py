@@ -30,12 +30,12 @@ def command(
     from catbench.report.page import render_page
 
     page = output or (None if plots else Path("report.html"))
-    if str(page) == "-":
-        typer.echo(render_page(report_chapters(results)).encode())
-        page = None
+    to_stdout, page = str(page) == "-", None if str(page) == "-" else page
     if page or plots:
         written = write_report(results, page, plots=plots, plot_format=plot_format)
         made = [str(page)] if page else []
         if plots:
             made.append(f"{counted(len(written) - len(made), 'chart')} in {plots}")
         say(f"Wrote {' and '.join(made)}.")
+    if to_stdout:  # Last, so that a closed pipe loses no chart.
+        typer.echo(render_page(report_chapters(results)).encode())

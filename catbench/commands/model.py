@@ -8,6 +8,7 @@ from catbench.base.files import PathText, check_kind, check_outputs
 from catbench.base.options import EvaluateOptions, PredictOptions, with_keywords
 from catbench.base.results import Result
 from catbench.base.settings import Data
+from catbench.base.text import printable
 from catbench.commands.evaluate import evaluate
 from catbench.commands.predict.run import predict
 from catbench.storage.saved import SavedModel, load_model, save
@@ -27,7 +28,7 @@ class Model:
         """A DataFrame of the id column, if any, and the predictions. Shifts since training become warnings."""
         predictions = predict(self, data, proba=proba, **options)
         for shift in predictions.shifts:
-            warnings.warn(shift.message, stacklevel=2)
+            warnings.warn(printable(shift.message), stacklevel=2)
         return predictions.table
 
     @with_keywords

@@ -1,13 +1,12 @@
 """`report`: saved results as one HTML page, and their charts as files."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import get_args
 
 from catbench.base.errors import CatbenchError, unknown_name
-from catbench.base.files import PathText, all_or_none, check_kind, check_outputs, write_file
+from catbench.base.files import PathText, all_or_none, check_kind, check_outputs, making_folder, write_file
 from catbench.base.results import Result
 from catbench.base.study import StudyResult
 from catbench.report.chapters import result_chapter, study_chapter
@@ -33,7 +32,7 @@ def write_report(
         raise unknown_name("plot format", plot_format, get_args(ImageFormat))
     chapters = report_chapters(sources)
     files = {} if plots is None else plot_files(chapters, plots, plot_format)
-    with nullcontext() if plots is None else _making_folder(plots), all_or_none():
+    with making_folder(plots), all_or_none():
         check_outputs([output, *files], [source for source in sources if isinstance(source, str | PathLike)])
         check_kind("page", output)
         check_kind("chart", *files)
@@ -42,29 +41,6 @@ def write_report(
         for path, chart in files.items():
             write_file(path, chart.image(plot_format))
     return [Path(path) for path in (output, *files) if path is not None]
-
-
-def check_folder(folder: PathText) -> None:
-    """Refuse, before the long work starts, a folder that could not take the charts."""
-    with _making_folder(folder):
-        check_outputs([Path(folder, "plot")])
-
-
-@contextmanager
-def _making_folder(folder: PathText) -> Iterator[None]:
-    """New folders that the block leaves empty are removed again."""
-    new = [path for path in (Path(folder), *Path(folder).parents) if not path.exists()]
-    try:
-        try:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-            raise CatbenchError(f"Cannot use {folder} as the folder for plots: {cause}. Name another.") from None
-        yield
-    finally:
-        with suppress(OSError):
-            for path in new:
-                path.rmdir()
 
 
 def report_chapters(sources: Sequence[Source]) -> list[Chapter]:

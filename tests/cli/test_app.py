@@ -4,7 +4,7 @@ import subprocess
 from contextlib import suppress
 
 import pytest
-from processes import running, wait_until
+from processes import running
 
 pty = pytest.importorskip("pty")
 
@@ -26,7 +26,13 @@ def on_terminal(*arguments):
 def test_escapes_are_spelled_out_on_a_terminal_and_kept_in_data(cli, tmp_path):
     (path := tmp_path / "t.csv").write_text(f"town{ESCAPE},id\nOslo,{ESCAPE}\nLyon,b\nOslo,c\n")
     command = ("encode", path, "-m", "ohe", "--id", "id", "-o", "-")
-    for arguments in (command, (*command, ESCAPE), (*command, f"--{ESCAPE}"), (*command, "-t", "y")):
+    for arguments in (
+        command,
+        (*command[:-1], "/dev/stdout"),
+        (*command, ESCAPE),
+        (*command, f"--{ESCAPE}"),
+        (*command, "-t", "y"),
+    ):
         shown = on_terminal(*arguments)
         assert "]0;title" in shown and not set(shown) & set("\x1b\x07\x9b")
     assert cli(*command).stdout.count(ESCAPE) == 3
@@ -36,9 +42,9 @@ def test_escapes_are_spelled_out_on_a_terminal_and_kept_in_data(cli, tmp_path):
 def test_a_signal_leaves_no_copy_of_piped_data(tmp_path, table, monkeypatch, name):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with running("catbench", "encode", "-", "-m", "ohe", "-o", tmp_path / "o.csv", stdin=subprocess.PIPE) as process:
-        process.stdin.write(table.to_csv() * 20)
+        process.stdin.write(table.to_csv() * 50)  # More than a pipe holds, so the copy has begun.
         process.stdin.flush()
-        wait_until(lambda: any(tmp_path.glob("*/*")))
         process.send_signal(getattr(signal, name))
+        process.stdin.close()
         assert process.wait(30) == 130
     assert not any(tmp_path.iterdir())

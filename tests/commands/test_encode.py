@@ -145,6 +145,8 @@ def test_a_table_too_wide_is_refused_but_can_be_sparse():
         ({"method": "target"}, "--target"),
         ({"method": "dbe", "output": "table.csv"}, "over the input"),
         ({"method": "dbe", "output": "no/o.csv"}, "folder does not exist"),
+        ({"method": "dbe", "output": "new/"}, "it is a folder"),
+        ({"method": "dbe", "output": "o.xlsx"}, "as .xlsx"),
         ({"method": "drop", "drop": "size,age,y"}, "No column"),
     ],
 )
@@ -160,13 +162,14 @@ def test_a_full_disk_is_an_error(cli, table_file):
     assert "No space" in done.stderr
 
 
-def test_a_closed_pipe_ends_quietly(table):
+def test_a_closed_pipe_ends_quietly_and_loses_no_file(table):
     pd.concat([table] * 50).to_csv("t.csv", index=False)
-    command = [sys.executable, "-m", "catbench", "encode", "t.csv", "-m", "ohe", "-o", "-"]
+    command = [sys.executable, "-m", "catbench", "encode", "t.csv", "-m", "ohe", "-o", "-", "--map", "m.csv"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert process.stderr.read() == b""
+        assert process.stderr.read() == b"Wrote m.csv.\n"
+    assert process.returncode == 0 and Path("m.csv").exists()
 
 
 def test_gzip_on_standard_input(cli, table):

@@ -1,6 +1,7 @@
 """Send an encoded table to its destination: a file of any format, stdout, or a DataFrame."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -65,13 +66,15 @@ def deliver(output: OutgoingTable, destination: PathText | None, data: Data) -> 
     elif is_parquet_name(destination):
         write_table(output.frames(), destination)
     else:
-        write_text(one_ahead(output.csv(separator_for(destination))), destination)
+        with suppress(BrokenPipeError):  # A reader such as `head` has seen enough, but the other outputs are still due.
+            write_text(one_ahead(output.csv(separator_for(destination))), destination)
     return None
 
 
 def write_map(columns: list[OutputColumn], destination: PathText) -> None:
     rows = [[text and spreadsheet_safe(printable(text)) for text in column] for column in columns]
-    write_table([pl.DataFrame(rows, dict.fromkeys(OutputColumn._fields, pl.String), orient="row")], destination)
+    with suppress(BrokenPipeError):
+        write_table([pl.DataFrame(rows, dict.fromkeys(OutputColumn._fields, pl.String), orient="row")], destination)
 
 
 def _write_sparse(output: OutgoingTable, destination: PathText) -> None:
