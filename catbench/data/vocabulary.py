@@ -1,6 +1,6 @@
 """Every distinct cell of a table, with each way to read it. Cells are interpreted here once, for all columns."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -83,13 +83,13 @@ class Vocabulary:
 
     @cached_property
     def dates(self) -> Dates:
-        day_first, month_first, offset, short_year = np.hstack([read_dates(texts) for texts in _portions(self.texts)])
+        day_first, month_first, offset, short_year = _readings(read_dates, self.texts)
         return Dates({"dmy": day_first, "mdy": month_first}, offset, short_year)
 
     @cached_property
     def seconds(self) -> dict[str, np.ndarray]:
         """Clock times and durations, under each of TIME_UNITS."""
-        return dict(zip(TIME_UNITS, np.hstack([read_durations(texts) for texts in _portions(self.texts)]), strict=True))
+        return dict(zip(TIME_UNITS, _readings(read_durations, self.texts), strict=True))
 
     @cached_property
     def amounts(self) -> Amounts:
@@ -179,6 +179,18 @@ class NumberVocabulary(Vocabulary):
 
 def _spelled(values: np.ndarray) -> pl.Series:
     return pl.Series(values, nan_to_null=True).cast(pl.String).str.strip_suffix(".0").fill_null("")
+
+
+def _readings(read: Callable[[pl.Series], np.ndarray], texts: pl.Series) -> list[np.ndarray]:
+    """The rows that `read` gives. Most are all NaN, and those take no memory."""
+    found: dict[int, np.ndarray] = {}
+    for number, portion in enumerate(_portions(texts)):
+        rows = read(portion)
+        for place in np.flatnonzero(~np.isnan(rows).all(axis=1)).tolist():
+            if place not in found:
+                found[place] = np.full(len(texts), np.nan)
+            found[place][number * _PORTION : (number + 1) * _PORTION] = rows[place]
+    return [found.get(place, np.broadcast_to(np.nan, len(texts))) for place in range(len(rows))]
 
 
 def _portions(texts: pl.Series) -> Iterator[pl.Series]:
