@@ -1,4 +1,3 @@
-import sys
 from typing import Annotated
 
 import typer
@@ -24,9 +23,6 @@ def command(
     from catbench.cli.console import say, show_notices
     from catbench.commands.predict.run import run_prediction
 
-    if not allow_import:
-        # LightGBM and XGBoost import scikit-learn if they can. That takes a second, and predicting needs none of it.
-        sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
     predictions = run_prediction(model_file, new_data, settings, output, proba, allow_import or ())
     show_notices(predictions.notices)
     if output != "-":

@@ -1,15 +1,21 @@
 """How a model is defined. Libraries are imported inside the functions that build estimators."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from catbench.base.errors import CatbenchError
+
 Knobs = dict[str, Any]
+
+SMALL_ROWS = 2_000  # With fewer, a tenth of the rows is too few to watch, and models are kept smaller.
+_SPARSE_RATIO = 12  # Columns per stored entry from which sparse arithmetic beats dense BLAS.
+LARGE_CELLS = 5e7  # A dense copy of this many takes 200 MB.
 
 
 @dataclass(frozen=True)
 class Shape:
-    """What a model may know about its training matrix when it picks its settings."""
+    """What a model may know when it picks its settings."""
 
     rows: int
     width: int
@@ -18,11 +24,13 @@ class Shape:
     classes: int  # 0 for regression.
     native: tuple[int, ...]  # Places of the columns that hold category codes.
     seed: int
+    target_scale: float = 1.0  # What the target has been divided by.
+    given: Knobs = field(default_factory=dict)  # The parameters that were asked for, which ours must make way for.
 
     @property
     def mostly_zeros(self) -> bool:
         """Whether sparse arithmetic beats dense BLAS, or a dense copy would be large."""
-        return self.sparse and (self.width > 12 * self.filled or self.rows * self.width > 5e7)
+        return self.sparse and (self.width > _SPARSE_RATIO * self.filled or self.rows * self.width > LARGE_CELLS)
 
     @property
     def outputs(self) -> int:
@@ -42,6 +50,8 @@ class Recipe:
     fewest_per_class: int = 1  # Rarer classes have their rows repeated.
     # Takes (estimator, x, y), in place of estimator.fit. A booster that stopped early returns its rounds.
     fit: Callable[..., int | None] | None = None
+    # Takes the fitted estimator. What it returns, if anything, predicts in its place.
+    stand_in: Callable[[Any], Any] | None = None
     note: str | None = None  # Shown with the results; says when the model is an approximation.
 
 
@@ -52,6 +62,7 @@ class Range:
     low: float
     high: float
     log: bool = True
+    optional: bool = False  # Searched only on tables where the defaults have this knob.
 
 
 @dataclass(frozen=True)
@@ -59,6 +70,17 @@ class Path:
     knob: str
     # Takes a fitted estimator, its training x and y, and held-out x. Yields each value with its raw predictions.
     follow: Callable[..., Iterator[tuple[float, Any]]]
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How a user's parameters are read, where the estimator's `get_params` does not say it all."""
+
+    further: Collection[str] = ()  # The library takes these too.
+    standard_name: Callable[[str], str] = str  # From any alias.
+    overrides: dict[str, str] = field(default_factory=dict)  # A parameter, and the knob of ours that it replaces.
+    in_target_units: Collection[str] = ()  # Parameters and losses that need the target as it is.
+    check: Callable[[Shape], None] | None = None  # Refuses what is given but cannot mean what the library says.
 
 
 @dataclass(frozen=True)
@@ -72,7 +94,11 @@ class Family:
     path: Path | None = None
     native_levels: int = 0  # The most levels that its own categorical splits take; 0 if it has none.
     library_is_native: bool = True  # False if only our choice of class has such splits.
-    further_parameters: tuple[str, ...] = ()  # Accepted by the library, though get_params leaves them out.
+    rules: Rules = Rules()
+
+
+def refusal(name: str, value: object, reason: str) -> CatbenchError:
+    return CatbenchError(f"Cannot use {name}={value}: {reason}.")
 
 
 def between(low: float, value: float, high: float) -> int:

@@ -9,12 +9,39 @@ from typing import Any
 
 import numpy as np
 
-from catbench.models.base import Family, Knobs, Range, Recipe, Shape, between, feature_share
+from catbench.base.errors import CatbenchError, KnownLimitError
+from catbench.models.base import SMALL_ROWS, Family, Knobs, Range, Recipe, Rules, Shape, between, feature_share
+from catbench.models.booster_rules import LIGHTGBM_RULES, XGBOOST_RULES
+from catbench.models.parameters import fault_in
 from catbench.models.paths import ROUNDS
+from catbench.models.trees import PRUNING
 
 _ANY_NUMBER = 2**24  # Codes are held as float32, which counts exactly this far.
-SMALL_ROWS = 2_000
-_WATCHED_SHARE, _MOST_WATCHED_ROWS = 0.1, 10_000
+_LONG_ROWS = 30_000  # From here on, larger steps cost no accuracy, and LightGBM is faster row by row.
+_WATCHED_SHARE, _MOST_WATCHED_ROWS = 0.1, 10_000  # Enough to see when the loss turns.
+# Unwatched, so kept short. Probabilities overfit sooner than values.
+_SMALL_RATE, _SMALL_ROUNDS, _SMALL_CLASS_ROUNDS = 0.1, 100, 50
+_RATE, _LONG_RATE, _ROUNDS, _PATIENCE = 0.15, 0.2, 200, 12  # Large steps keep a comparison quick.
+_SMALL_GBR_ROUNDS, _GBR_ROUNDS = 80, 100  # scikit-learn's rounds are the slowest.
+_SMALL_COLUMN_SHARE, _COLUMN_SHARE, _UNSAMPLED_COLUMNS = 0.4, 0.6, 10
+_ROW_SHARE, _MOST_ROWS_PER_TREE = 0.7, 20_000  # For classic boosting, which sorts the rows at every split.
+_ROWS_PER_HISTOGRAM = 20  # With fewer rows to a column, building histograms costs more than sorting.
+_WIDE = 1_000  # Sparse columns, past which trees try fewer of them.
+_LEAVES_AT_MOST = 50  # The smallest leaf shrinks on a tiny table, to leave room for this many.
+
+# Trees are smaller, and bins fewer, where there are few rows to fill them.
+_SMALL_XGBOOST, _XGBOOST = {"max_depth": 4, "max_bin": 64}, {"max_depth": 7, "max_bin": 256}
+_SMALL_LIGHTGBM, _LIGHTGBM = {"num_leaves": 12, "max_bin": 63}, {"num_leaves": 31, "max_bin": 255}
+# A split that may pick any of many levels fits their noise, so each takes only a few, or one where there are few.
+_XGBOOST_LEVELS = {"max_cat_threshold": 3, "max_cat_to_onehot": 16}
+# That guard replaces LightGBM's own, which bars groups under 100 rows and levels under 10: all, on a small table.
+_LIGHTGBM_LEVELS = {
+    "max_cat_threshold": 3,
+    "max_cat_to_onehot": 32,
+    "min_data_per_group": 3,
+    "cat_smooth": 3,
+    "cat_l2": 2,
+}
 
 
 def _watched_apart(x: Any, y: np.ndarray, seed: int) -> tuple[Any, np.ndarray, Any, np.ndarray]:
@@ -27,13 +54,18 @@ def _watched_apart(x: Any, y: np.ndarray, seed: int) -> tuple[Any, np.ndarray, A
 
 def _schedule(shape: Shape) -> Knobs:
     if shape.rows < SMALL_ROWS:
-        return {"n_estimators": 50 if shape.classes else 100, "learning_rate": 0.1, "patience": 0}
-    return {"n_estimators": 200, "learning_rate": 0.15 if shape.rows < 30_000 else 0.2, "patience": 12}
+        rounds = _SMALL_CLASS_ROUNDS if shape.classes else _SMALL_ROUNDS
+        return {"n_estimators": rounds, "learning_rate": _SMALL_RATE, "patience": 0}
+    # Such a booster's first rounds are not a model of their own, so there is none to go back to.
+    whole = shape.given.get("booster", shape.given.get("boosting_type")) in ("dart", "gblinear")
+    rate = _RATE if shape.rows < _LONG_ROWS else _LONG_RATE
+    return {"n_estimators": _ROUNDS, "learning_rate": rate, "patience": 0 if whole else _PATIENCE}
 
 
 def _column_share(shape: Shape) -> float:
     """Columns per tree. A tree can learn how columns interact only if it has them all, so a few are never sampled."""
-    return round(min(1.0, max(0.4 if shape.rows < SMALL_ROWS else 0.6, 10 / shape.filled)), 2)
+    share = _SMALL_COLUMN_SHARE if shape.rows < SMALL_ROWS else _COLUMN_SHARE
+    return round(min(1.0, max(share, _UNSAMPLED_COLUMNS / shape.filled)), 2)
 
 
 def _classic(shape: Shape, **params: Any) -> Recipe:
@@ -43,32 +75,63 @@ def _classic(shape: Shape, **params: Any) -> Recipe:
     return Recipe(kind(random_state=shape.seed, **params), shape.mostly_zeros, fewest_per_class=1 + bool(params))
 
 
+def _histogram(shape: Shape, **params: Any) -> Any:
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+    kind = HistGradientBoostingClassifier if shape.classes else HistGradientBoostingRegressor
+    return kind(random_state=shape.seed, **params)
+
+
+def _uses_histograms(shape: Shape) -> bool:
+    """The faster class for the table, unless only the other takes the parameters given."""
+    given = {
+        name: value for name, value in shape.given.items() if name not in ("histogram", "n_estimators", "patience")
+    }
+    estimators = {False: _classic(shape).estimator, True: _histogram(shape)}
+
+    def refused(histogram: bool) -> list[str]:
+        estimator, known = estimators[histogram], estimators[histogram].get_params()
+        unfit = [name for name in given if name not in known or fault_in(type(estimator)(**{name: given[name]}))]
+        # Only the classic class has a default quantile.
+        return ["loss"] if histogram and given.get("loss") == "quantile" and "quantile" not in given else unfit
+
+    for_classic, for_histograms = (sorted({*refused(other)} - {*refused(not other)}) for other in (True, False))
+    if "histogram" in shape.given:
+        (for_histograms if shape.given["histogram"] else for_classic).insert(0, "histogram")
+    if for_classic and for_histograms:
+        raise CatbenchError(f"No class of gbr takes both this {for_classic[0]} and this {for_histograms[0]}. Drop one.")
+    if for_classic and shape.native:
+        raise KnownLimitError(f"has no categorical splits of its own with this {for_classic[0]}")
+    if for_classic or for_histograms or shape.native:
+        return not for_classic
+    return not (shape.rows < SMALL_ROWS or shape.mostly_zeros or shape.width > shape.rows / _ROWS_PER_HISTOGRAM)
+
+
 def _gbr_knobs(shape: Shape) -> Knobs:
-    small = shape.rows < SMALL_ROWS
-    return _schedule(shape) | {
-        "n_estimators": (50 if shape.classes else 80) if small else 100,
-        "histogram": bool(shape.native) or not (small or shape.mostly_zeros or shape.width > shape.rows / 20),
+    small, schedule = shape.rows < SMALL_ROWS, _schedule(shape)
+    return schedule | {
+        "n_estimators": min(schedule["n_estimators"], _SMALL_GBR_ROUNDS if small else _GBR_ROUNDS),
+        "patience": shape.given.get("n_iter_no_change", schedule["patience"]) or 0,
+        "histogram": _uses_histograms(shape),
         "max_depth": 4 if small else 5,
-        "max_features": feature_share(shape, 1.5 if not shape.mostly_zeros else 1 if shape.width < 1000 else 0.5),
-        "min_samples_leaf": between(1, shape.rows / 50, 5),
+        "max_features": feature_share(shape, 1.5 if not shape.mostly_zeros else 1 if shape.width < _WIDE else 0.5),
+        "min_samples_leaf": between(1, shape.rows / _LEAVES_AT_MOST, 5),
     }
 
 
 def _gbr(shape: Shape, knobs: Knobs) -> Recipe:
-    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-
     params = {name: knobs[name] for name in ("learning_rate", "max_depth", "max_features", "min_samples_leaf")}
     rounds, patience = knobs["n_estimators"], knobs["patience"]
-    if not (knobs["histogram"] or shape.native):
-        share = min(0.7, 20_000 / shape.rows)
+    if not knobs["histogram"]:
+        share = min(_ROW_SHARE, _MOST_ROWS_PER_TREE / shape.rows)
         return _classic(shape, n_estimators=rounds, n_iter_no_change=patience or None, subsample=share, **params)
-    estimator = (HistGradientBoostingClassifier if shape.classes else HistGradientBoostingRegressor)(
+    estimator = _histogram(
+        shape,
         max_iter=rounds,
         early_stopping=bool(patience),
         n_iter_no_change=patience or 1,
         l2_regularization=1.0,
         categorical_features=list(shape.native) or None,
-        random_state=shape.seed,
         **params,
     )
     return Recipe(estimator, fewest_per_class=2)
@@ -77,6 +140,7 @@ def _gbr(shape: Shape, knobs: Knobs) -> Recipe:
 def _xgboost(shape: Shape, patience: int = 0, **params: Any) -> Recipe:
     from xgboost import XGBClassifier, XGBRegressor
 
+    patience = shape.given.get("early_stopping_rounds", patience)
     if shape.native:
         types = ["c" if column in shape.native else "q" for column in range(shape.width)]
         params |= {"enable_categorical": True, "feature_types": types}
@@ -110,20 +174,20 @@ def _fit_xgboost(estimator: Any, x: Any, y: np.ndarray, seed: int) -> int:
 
 
 def _xgboost_knobs(shape: Shape) -> Knobs:
-    small = shape.rows < SMALL_ROWS
-    return _schedule(shape) | {
-        "max_depth": 4 if small else 7,
-        "colsample_bytree": _column_share(shape),
-        "max_bin": 64 if small else 256,
-    }
+    if shape.given.get("booster") == "gblinear":
+        return _schedule(shape)
+    trees = (_SMALL_XGBOOST if shape.rows < SMALL_ROWS else _XGBOOST) | (_XGBOOST_LEVELS if shape.native else {})
+    return _schedule(shape) | trees | {"colsample_bytree": _column_share(shape)}
 
 
 def _lightgbm(shape: Shape, patience: int = 0, **params: Any) -> Recipe:
     from lightgbm import LGBMClassifier, LGBMRegressor
 
     fixed: Knobs = {"n_jobs": 1, "verbose": -1, "deterministic": True}
+    if "alpha_scale" in params:  # Huber's alpha, in standard deviations: the units that the target has here.
+        params["alpha"] = params.pop("alpha_scale")
     # Left to itself it times both layouts, and then results would not repeat.
-    fixed["force_row_wise" if shape.rows > 30_000 else "force_col_wise"] = True
+    fixed["force_row_wise" if shape.rows > _LONG_ROWS else "force_col_wise"] = True
     estimator = (LGBMClassifier if shape.classes else LGBMRegressor)(random_state=shape.seed, **fixed, **params)
     return Recipe(estimator, shape.mostly_zeros, fit=partial(_fit_lightgbm, shape=shape, patience=patience))
 
@@ -140,27 +204,32 @@ def _fit_lightgbm(estimator: Any, x: Any, y: np.ndarray, shape: Shape, patience:
 
 def _lightgbm_knobs(shape: Shape) -> Knobs:
     small = shape.rows < SMALL_ROWS
-    return _schedule(shape) | {
-        "num_leaves": 12 if small else 31,
+    return {
+        **_schedule(shape),
+        **(_SMALL_LIGHTGBM if small else _LIGHTGBM),
+        **(_LIGHTGBM_LEVELS if shape.native else {}),
+        **{name: shape.given[name] for name in ("alpha_scale",) if name in shape.given},
         "colsample_bytree": _column_share(shape),
-        "max_bin": 63 if small else 255,
-        "min_child_samples": between(2, shape.rows / 50, 10 if small else 5),
-        "reg_lambda": 2.0,
+        "min_child_samples": between(2, shape.rows / _LEAVES_AT_MOST, 10 if small else 5),
+        "reg_lambda": 2.0,  # Keeps leaves of a few rows modest.
         "subsample_freq": 1,  # Without it, a subsample that users set does nothing.
     }
 
 
-_RATE = {"learning_rate": Range(0.025, 0.2)}
+_RATES = {"learning_rate": Range(0.025, 0.2)}
 GBR = Family(
     "gbr",
     ("sklearn.ensemble",),
     _classic,
     _gbr_knobs,
     _gbr,
-    _RATE | {"max_depth": Range(2, 10), "max_features": Range(0.05, 1.0), "min_samples_leaf": Range(1, 50)},
+    _RATES | {"max_depth": Range(2, 10), "max_features": Range(0.05, 1.0), "min_samples_leaf": Range(1, 50)},
     path=ROUNDS,
     native_levels=255,
     library_is_native=False,
+    rules=Rules(
+        overrides={"max_iter": "n_estimators", "n_iter_no_change": "patience"}, in_target_units=(*PRUNING, "tol")
+    ),
 )
 XGBOOST = Family(
     "xgboost",
@@ -168,7 +237,7 @@ XGBOOST = Family(
     _xgboost,
     _xgboost_knobs,
     lambda shape, knobs: _xgboost(shape, **knobs),
-    _RATE
+    _RATES
     | {
         "max_depth": Range(2, 10),
         "colsample_bytree": Range(0.1, 1.0),
@@ -177,6 +246,7 @@ XGBOOST = Family(
     },
     path=ROUNDS,
     native_levels=_ANY_NUMBER,
+    rules=XGBOOST_RULES,
 )
 LIGHTGBM = Family(
     "lightgbm",
@@ -184,7 +254,7 @@ LIGHTGBM = Family(
     _lightgbm,
     _lightgbm_knobs,
     lambda shape, knobs: _lightgbm(shape, **knobs),
-    _RATE
+    _RATES
     | {
         "num_leaves": Range(3, 127),
         "colsample_bytree": Range(0.1, 1.0),
@@ -193,16 +263,5 @@ LIGHTGBM = Family(
     },
     path=ROUNDS,
     native_levels=_ANY_NUMBER,
-    further_parameters=(
-        "extra_trees",
-        "cat_smooth",
-        "cat_l2",
-        "min_data_per_group",
-        "max_cat_threshold",
-        "max_cat_to_onehot",
-        "path_smooth",
-        "feature_fraction_bynode",
-        "max_bin",
-        "monotone_constraints",
-    ),
+    rules=LIGHTGBM_RULES,
 )

@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from catbench.encoders.matrix import Matrix
 
-_SAMPLE_ROWS = 20_000
-_SKEWED = 0.5
-_TAIL = 4.0
-_LEAST_WEIGHT = 0.4
-_RANK_SPREAD = 0.7
-_EFFECT_SPREAD = 1.5
+_SAMPLE_ROWS = 20_000  # Enough to judge a column's shape.
+_SKEWED = 0.5  # Skewness from which a logarithm is tried.
+_TAIL = 4.0  # Standard deviations; a value further out would rule every distance.
+_ALLOWANCE = 0.01  # In correlation. It favours taming where the target hardly tells the two apart.
+_LEAST_WEIGHT = 0.4  # A number that looks useless alone may still matter with others.
+_RANK_SPREAD = 0.7  # An arbitrary order says less than a measured number.
+_EFFECT_SPREAD = 1.5  # A target mean says more.
 
 
 class Conditioner(Struct, frozen=True):
@@ -46,8 +47,7 @@ def fit_conditioner(matrix: Matrix, response: np.ndarray) -> Conditioner:
     direction = np.divide(1, reach, out=np.zeros_like(reach), where=skewed)
     tamed = _standardised(np.clip(_standardised(_logged(raw, origin, direction)), -_TAIL, _TAIL))
     response = response - response.mean(axis=0)
-    # The allowance favours taming where the target hardly tells the two apart.
-    allowance = 0.01 * len(raw) * np.linalg.norm(response.std(axis=0))
+    allowance = _ALLOWANCE * len(raw) * np.linalg.norm(response.std(axis=0))
     tame = np.linalg.norm(tamed.T @ response, axis=1) + allowance >= np.linalg.norm(plain.T @ response, axis=1)
     tame &= roles != "effect"
     direction = direction * tame

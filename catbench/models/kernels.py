@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import rbf_kernel
+
+_WIDEST_DENSE_LANDMARKS = 20_000  # Up to here a dense copy is small, and several times as fast to multiply.
+# Landmarks that repeat each other leave directions with no spread. Scaling those up would magnify float32's noise.
+_LEAST_EIGENVALUE = 1e-4
 
 
 def kernel_width(x: Any, gamma_scale: float) -> float:
@@ -17,31 +20,34 @@ def kernel_width(x: Any, gamma_scale: float) -> float:
     return gamma_scale / max(variance, 1e-6)
 
 
-def fit_with_kernel(machine: Any, x: Any, y: np.ndarray, gamma_scale: float) -> None:
-    inner = getattr(machine, "estimator", machine)
-    if inner.kernel == "rbf" and inner.gamma == "scale":  # Unless the user has set either.
-        inner.set_params(kernel=partial(rbf_kernel, gamma=kernel_width(x, gamma_scale)))
+def fit_with_kernel(machine: Any, x: Any, y: np.ndarray, gamma_scale: float, precomputed: bool) -> None:
+    """A precomputed kernel is faster, but holds every pair of rows."""
+    inner, gamma = getattr(machine, "estimator", machine), kernel_width(x, gamma_scale)
+    inner.set_params(**({"kernel": partial(rbf_kernel, gamma=gamma)} if precomputed else {"gamma": gamma}))
     machine.fit(x, y)
 
 
 class LandmarkFeatures(TransformerMixin, BaseEstimator):
     """Nyström features beside the columns themselves, which keep the rare levels that no landmark has."""
 
-    linear_weight = 0.25
+    linear_weight = 0.25  # Small, so that the kernel does most of the work.
 
-    def __init__(self, landmarks: int, gamma_scale: float, keep_sparse: bool, seed: int) -> None:
-        self.landmarks, self.gamma_scale, self.keep_sparse, self.seed = landmarks, gamma_scale, keep_sparse, seed
+    def __init__(self, landmarks: int, gamma: float | None, gamma_scale: float, keep_sparse: bool, seed: int) -> None:
+        self.landmarks, self.gamma, self.gamma_scale = landmarks, gamma, gamma_scale
+        self.keep_sparse, self.seed = keep_sparse, seed
 
     def fit(self, x: Any, y: object = None) -> "LandmarkFeatures":
-        gamma = kernel_width(x, self.gamma_scale)
+        self.gamma_ = kernel_width(x, self.gamma_scale) if self.gamma is None else self.gamma
         chosen = x[np.random.default_rng(self.seed).permutation(x.shape[0])[: self.landmarks]]
-        # Sparse rows times dense landmarks is several times as fast as sparse times sparse.
-        chosen = chosen.toarray() if sparse.issparse(x) and x.shape[1] <= 20_000 else chosen
-        self.map_ = Nystroem(gamma=gamma, n_components=self.landmarks, random_state=self.seed).fit(chosen)
+        self.rows_ = chosen.toarray() if sparse.issparse(x) and x.shape[1] <= _WIDEST_DENSE_LANDMARKS else chosen
+        spreads, directions = np.linalg.eigh(rbf_kernel(self.rows_.astype(np.float64), gamma=self.gamma_))
+        kept = spreads > _LEAST_EIGENVALUE
+        self.whitening_ = (directions[:, kept] / np.sqrt(spreads[kept])).astype(np.float32)
         return self
 
     def transform(self, x: Any) -> Any:
-        kernel, linear = self.map_.transform(x), x * np.float32(self.linear_weight)
+        kernel = rbf_kernel(x, self.rows_, gamma=self.gamma_) @ self.whitening_
+        linear = x * np.float32(self.linear_weight)
         if self.keep_sparse:
             return sparse.hstack([sparse.csr_matrix(kernel), linear], format="csr")
         return np.hstack([kernel, linear.toarray() if sparse.issparse(x) else linear])

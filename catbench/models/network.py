@@ -4,7 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from catbench.models.base import Family, Knobs, Range, Recipe, Shape, between
+from catbench.models.base import SMALL_ROWS, Family, Knobs, Range, Recipe, Rules, Shape, between
+
+_SMALL_UNITS, _UNITS = 32, 64  # Wider layers cost more than they gain.
+_PENALTY_PER_COLUMN, _MOST_PENALTY = 20, 3.0  # Divided by the rows: long tables need little.
+_RATE = 0.01  # Ten times the library's, so that few epochs do.
+# Epochs: enough to visit this many rows on a small table, and slowly fewer as tables grow.
+_ROW_VISITS, _EPOCHS_AT_ONE_ROW, _FEWEST_EPOCHS, _MOST_EPOCHS = 20_000, 70, 4, 200
+# Each step has a fixed cost, which is higher for sparse rows.
+_STEPS_PER_EPOCH, _DENSE_BATCH, _SPARSE_BATCH, _LARGEST_BATCH = 100, 128, 256, 2048
+_SETTLING_SHARE, _SETTLING_RATE = 1 / 4, 1 / 8  # Of the epochs, and of the learning rate.
+_OWN_SCHEDULE = ("solver", "learning_rate", "early_stopping", "n_iter_no_change", "tol", "warm_start")
 
 
 def _network(shape: Shape, **params: Any) -> Any:
@@ -18,33 +28,36 @@ def _library(shape: Shape) -> Recipe:
 
 
 def _knobs(shape: Shape) -> Knobs:
+    epochs = max(_ROW_VISITS / shape.rows, _EPOCHS_AT_ONE_ROW / shape.rows**0.2)
     return {
-        "units": 32 if shape.rows < 2000 else 64,
+        "units": _SMALL_UNITS if shape.rows < SMALL_ROWS else _UNITS,
         "layers": 1,
-        "alpha": float(f"{min(3.0, 20 * shape.filled / shape.rows):.3g}"),
-        "learning_rate_init": 0.01,
-        "max_iter": between(4, max(20_000 / shape.rows, 70 / shape.rows**0.2), 200),
+        "alpha": float(f"{min(_MOST_PENALTY, _PENALTY_PER_COLUMN * shape.filled / shape.rows):.3g}"),
+        "learning_rate_init": _RATE,
+        "max_iter": between(_FEWEST_EPOCHS, epochs, _MOST_EPOCHS),
     }
 
 
 def _build(shape: Shape, knobs: Knobs) -> Recipe:
+    smallest_batch = _SPARSE_BATCH if shape.mostly_zeros else _DENSE_BATCH
     estimator = _network(
         shape,
         hidden_layer_sizes=(knobs["units"],) * knobs["layers"],
         alpha=knobs["alpha"],
         learning_rate_init=knobs["learning_rate_init"],
         max_iter=knobs["max_iter"],
-        batch_size=min(shape.rows, between(256 if shape.mostly_zeros else 128, shape.rows / 100, 2048)),
+        batch_size=min(shape.rows, between(smallest_batch, shape.rows / _STEPS_PER_EPOCH, _LARGEST_BATCH)),
     )
-    return Recipe(estimator, shape.mostly_zeros, conditioned=True, fit=_fit_then_settle)
+    fit = _fit_then_settle if shape.given.keys().isdisjoint(_OWN_SCHEDULE) else None
+    return Recipe(estimator, shape.mostly_zeros, conditioned=True, fit=fit)
 
 
 def _fit_then_settle(estimator: Any, x: Any, y: np.ndarray) -> None:
-    """Large steps learn fast but end at a noisy spot. The last quarter of the epochs takes small ones."""
+    """Large steps learn fast but end at a noisy spot. The last epochs take small ones."""
     epochs, rate = estimator.max_iter, estimator.learning_rate_init
-    settling = max(1, epochs // 4)
+    settling = max(1, int(epochs * _SETTLING_SHARE))
     estimator.set_params(max_iter=max(1, epochs - settling), n_iter_no_change=epochs).fit(x, y)
-    estimator.set_params(max_iter=settling, learning_rate_init=rate / 8, warm_start=True).fit(x, y)
+    estimator.set_params(max_iter=settling, learning_rate_init=rate * _SETTLING_RATE, warm_start=True).fit(x, y)
 
 
 _SPACE = {
@@ -53,4 +66,12 @@ _SPACE = {
     "learning_rate_init": Range(5e-4, 0.02),
     "max_iter": Range(3, 150),
 }
-MLP = Family("mlp", ("sklearn.neural_network",), _library, _knobs, _build, _SPACE)
+MLP = Family(
+    "mlp",
+    ("sklearn.neural_network",),
+    _library,
+    _knobs,
+    _build,
+    _SPACE,
+    rules=Rules(overrides={"hidden_layer_sizes": "units"}),
+)

@@ -7,7 +7,7 @@ import numpy as np
 
 from catbench.models.base import Path
 
-_STEPS = 14
+_STEPS = 14  # About a doubling of the penalty from each to the next.
 
 
 def _ridge_penalties(estimator: Any, x: Any, y: np.ndarray, held_out: Any) -> Iterator[tuple[float, np.ndarray]]:

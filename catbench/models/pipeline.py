@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -18,6 +19,10 @@ from catbench.models.objective import Objective
 from catbench.models.registry import MODELS, Candidate, main_estimator
 
 _LARGEST_LOG = 300.0  # Keeps a wild prediction finite.
+# A loss such as Poisson's needs the target to stay positive, and centring would be an intercept by another name.
+_UNCENTRED = ("objective", "criterion", "loss", "fit_intercept")
+_PRIOR_ROWS = 0.5  # Probabilities are mixed with this many rows' worth of the class frequencies.
+_EVEN_SHARE = 0.01  # A class that training lacked still gets a little, so that one such row cannot decide a log loss.
 
 
 class InputFormat(Struct, frozen=True):
@@ -65,15 +70,14 @@ class TargetTransform(Struct, frozen=True):
         probabilities = np.zeros((len(raw), len(self.prior)))
         probabilities[:, self.prior > 0] = raw / raw.sum(axis=1, keepdims=True)  # float32 sums are not quite 1.
         if self.smoothing:
-            # A class that training lacked still gets a little, so that one such row cannot decide a log loss.
-            floor = 0.99 * self.prior + 0.01 / len(self.prior)
+            floor = (1 - _EVEN_SHARE) * self.prior + _EVEN_SHARE / len(self.prior)
             probabilities = (1 - self.smoothing) * probabilities + self.smoothing * floor
         return probabilities
 
 
 @runtime_checkable
 class Predictor(Protocol):
-    """Constant, Live, or one of storage.predictors."""
+    """Constant, Neighbours, FittedEstimator, or what `storage.freezing` makes of the last."""
 
     def predict(self, x: Any) -> np.ndarray: ...
 
@@ -150,13 +154,17 @@ class Encoded:
         y, output = self._target(candidate)
         classes = 0 if output.prior is None else int(np.count_nonzero(output.prior))
         if matrix.width == 0 or np.ptp(y) == 0:
-            return self._constant(output, smoothing=ours / len(y))
+            return self._constant(output, smoothing=1 / len(y) if ours else 0.0)
 
         native = tuple(np.flatnonzero(matrix.roles == "native").tolist())
         filled = matrix.values.shape[1] + matrix.hot.shape[1]
-        shape = Shape(len(y), matrix.width, filled, matrix.is_sparse, classes, native, self.objective.seed)
+        shape = Shape(
+            len(y), matrix.width, filled, matrix.is_sparse, classes, native, self.objective.seed, output.scale
+        )
         check_native(candidate, bool(native))
-        recipe, knobs = candidate.recipe(shape)
+        labels = self.rows.schema.classes
+        trained = [] if output.prior is None else list(compress(labels, output.prior))
+        recipe, knobs = candidate.recipe(shape, labels, trained)
         levels = candidate.native_levels
         form = InputFormat(self.conditioner if recipe.conditioned else None, recipe.sparse, recipe.double, levels)
         x = self.inputs.formatted(form)
@@ -171,9 +179,10 @@ class Encoded:
         notes = [recipe.note] if recipe.note else []
         if native and np.nanmax(matrix.values[:, native]) >= levels:
             notes.append(f"takes {levels} levels natively, so the rarest were pooled")
-        smoothing = max(recipe.smoothing, ours * 0.5 / len(y))
+        smoothing = max(recipe.smoothing, _PRIOR_ROWS / len(y) if ours else 0.0)
         output = output if output.prior is None else TargetTransform(prior=output.prior, smoothing=smoothing)
-        learner = Learner(form, FittedEstimator(recipe.estimator, bool(classes), x, y), output)
+        stand_in = recipe.stand_in(recipe.estimator) if recipe.stand_in else None
+        learner = Learner(form, stand_in or FittedEstimator(recipe.estimator, bool(classes), x, y), output)
         return Fitted(learner, type(main_estimator(recipe.estimator)).__name__, knobs, notes)
 
     def _target(self, candidate: Candidate) -> tuple[np.ndarray, TargetTransform]:
@@ -183,9 +192,10 @@ class Encoded:
             return (np.cumsum(counts > 0) - 1)[y], TargetTransform(prior=counts / len(y))
         y = np.log1p(y) if self.objective.log_target else y
         centre, scale = 0.0, 1.0
-        if candidate.preset == "default" and candidate.name in MODELS:
-            # Losses that users choose, such as Poisson's, may need the target to stay positive.
-            centre = 0.0 if candidate.params.keys() & {"objective", "criterion", "loss"} else float(y.mean())
+        words = {*candidate.params, *(value for value in candidate.params.values() if isinstance(value, str))}
+        as_it_is = not words.isdisjoint(candidate.model.rules.in_target_units)
+        if candidate.preset == "default" and candidate.name in MODELS and not as_it_is:
+            centre = float(y.mean()) if words.isdisjoint(_UNCENTRED) else 0.0
             scale = float(y.std()) or 1.0
         return (y - centre) / scale, TargetTransform(self.objective.log_target, centre, scale)
 

@@ -8,7 +8,8 @@ from catbench.base.errors import CatbenchError, unknown_name
 from catbench.base.imports import check_parameters, estimator_class, seeded
 from catbench.base.specs import Spec, parse_spec
 from catbench.models import boosting, distance, linear, network, trees
-from catbench.models.base import Family, Knobs, Recipe, Shape
+from catbench.models.base import Family, Knobs, Recipe, Shape, refusal
+from catbench.models.parameters import fault_in, with_class_codes, with_standard_names
 
 Preset = Literal["default", "library"]
 
@@ -28,6 +29,7 @@ MODELS = {
     )
 }
 GROUPS = {"all": list(MODELS), "paper": list(MODELS)[:8]}
+_OPEN_KNOBS = ("max_depth", "max_features", "max_samples")  # The libraries take words or null for these too.
 
 
 @dataclass(frozen=True)
@@ -50,17 +52,28 @@ class Candidate:
     def with_params(self, params: dict[str, Any]) -> "Candidate":
         return replace(self, params=self.params | params)
 
-    def recipe(self, shape: Shape) -> tuple[Recipe, Knobs]:
-        """Parameters that are not knobs of ours go straight to the estimator."""
-        model = self.model
+    @property
+    def fixed(self) -> set[str]:
+        """The knobs that its parameters settle, which no search may change."""
+        return {*self.params, *(knob for name, knob in self.model.rules.overrides.items() if name in self.params)}
+
+    def recipe(self, shape: Shape, labels: Sequence[str] = (), trained: Sequence[str] = ()) -> tuple[Recipe, Knobs]:
+        """Parameters that are not knobs of ours go straight to the estimator. `trained` are the classes it will see."""
+        params = with_class_codes(self.params, labels, trained)
         if self.name not in MODELS:
-            return model.build(shape, self.params), self.params
-        knobs = model.knobs(shape) if self.preset == "default" else {}
+            return self.model.build(shape, params), self.params
+        recipe, knobs = self.bare_recipe(shape)
+        main_estimator(recipe.estimator).set_params(**{name: params[name] for name in params if name not in knobs})
+        return recipe, {name: value for name, value in knobs.items() if name not in self.fixed} | self.params
+
+    def bare_recipe(self, shape: Shape) -> tuple[Recipe, Knobs]:
+        """With our knobs set, and none of the estimator's other parameters."""
+        model, shape = self.model, replace(shape, given=self.params)
+        if self.preset == "library":
+            return model.library(shape), {}
+        knobs = model.knobs(shape)
         knobs |= {name: value for name, value in self.params.items() if name in knobs}
-        recipe = model.build(shape, knobs) if self.preset == "default" else model.library(shape)
-        if direct := {name: value for name, value in self.params.items() if name not in knobs}:
-            main_estimator(recipe.estimator).set_params(**direct)
-        return recipe, knobs | direct
+        return model.build(shape, knobs), knobs
 
 
 def main_estimator(estimator: Any) -> Any:
@@ -71,36 +84,64 @@ def main_estimator(estimator: Any) -> Any:
 
 
 def resolve_models(
-    names: Sequence[str], params: str, classes: int, configured: Mapping[str, Mapping[str, Any]] | None = None
+    names: Sequence[str], params: str, classes: Sequence[str], configured: Mapping[str, Mapping[str, Any]] | None = None
 ) -> list[Candidate]:
     """The checked models that a user's list stands for. `params` is the option of that name."""
     specs = [parse_spec(text, configured) for name in names for text in GROUPS.get(name.lower(), [name])]
     if not specs:
         raise CatbenchError("The list of models is empty. Name one, or pass --models all.")
     preset: Preset = "library" if params == "library" else "default"
-    shape = Shape(rows=1000, width=1, filled=1, sparse=False, classes=classes, native=(), seed=0)
-    return list({spec.label: resolve_model(spec, preset, shape) for spec in specs}.values())
+    return list({spec.label: resolve_model(spec, preset, classes) for spec in specs}.values())
 
 
-def resolve_model(spec: Spec, preset: Preset, shape: Shape) -> Candidate:
-    """Check a model's name and its parameters' names, without fitting."""
+def resolve_model(spec: Spec, preset: Preset, classes: Sequence[str]) -> Candidate:
+    """Check a model's name and its parameters, without fitting."""
     candidate = Candidate(spec.label, spec.name, preset, spec.params)
+    with_class_codes(spec.params, classes, classes)
     if spec.imported:
         found = estimator_class(spec.name, "predict")
         check_parameters(spec, found)
-        if shape.classes and not hasattr(found, "predict_proba"):
+        if classes and not hasattr(found, "predict_proba"):
             raise CatbenchError(f"{spec.name} gives no probabilities, and the target holds classes. Use a classifier.")
-        if not shape.classes and hasattr(found, "predict_proba"):
+        if not classes and hasattr(found, "predict_proba"):
             raise CatbenchError(f"{spec.name} is a classifier, and the target is a number. Use a regressor.")
     elif spec.name not in MODELS:
         raise unknown_name("model", spec.name, [*MODELS, *GROUPS])
     elif spec.params:
-        recipe, knobs = replace(candidate, params={}).recipe(shape)
-        accepted = [*knobs, *main_estimator(recipe.estimator).get_params(), *candidate.model.further_parameters]
-        for name in spec.params:
-            if name not in accepted:
-                raise unknown_name(f"parameter of {spec.name} called", name, dict.fromkeys(accepted))
+        candidate = replace(candidate, params=with_standard_names(spec.params, candidate.model.rules))
+        _check_parameters(candidate, classes)
     return candidate
+
+
+def _check_parameters(candidate: Candidate, classes: Sequence[str]) -> None:
+    """On a made-up table. What a model takes must not depend on the table's size."""
+    rules, given = candidate.model.rules, candidate.params
+    shape = Shape(rows=1000, width=1, filled=1, sparse=False, classes=len(classes), native=(), seed=0, given=given)
+    if rules.check:
+        rules.check(shape)
+    if "class_weight" in given and not classes:
+        raise refusal("class_weight", given["class_weight"], "the target is a number")
+    if candidate.preset == "default":
+        _check_knobs(given, candidate.model.knobs(replace(shape, given={})))
+    try:
+        recipe, knobs = candidate.bare_recipe(shape)
+    except (TypeError, ArithmeticError) as error:
+        raise CatbenchError(f"Cannot use {candidate.label}: {error}. Check its parameters' values.") from None
+    accepted = [*knobs, *main_estimator(recipe.estimator).get_params(), *rules.further]
+    for name in given:
+        if name not in accepted:
+            raise unknown_name(f"parameter of {candidate.name} called", name, dict.fromkeys(accepted))
+    if fault := fault_in(main_estimator(candidate.recipe(shape, classes, classes)[0].estimator)):
+        raise CatbenchError(f"Cannot use {candidate.label}. {fault}")
+
+
+def _check_knobs(given: Knobs, defaults: Knobs) -> None:
+    for name in given.keys() & defaults.keys():
+        value = given[name]
+        if isinstance(defaults[name], bool) and value not in (True, False):
+            raise refusal(name, value, "it is true or false")
+        if name not in _OPEN_KNOBS and not (isinstance(value, int | float) and value >= 0):
+            raise refusal(name, value, "it is a number, 0 or more")
 
 
 def _imported(path: str) -> Family:

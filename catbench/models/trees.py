@@ -2,9 +2,18 @@
 
 from typing import Any
 
-from catbench.models.base import Family, Knobs, Range, Recipe, Shape, between, feature_share
+from catbench.models.base import Family, Knobs, Range, Recipe, Rules, Shape, between, feature_share, refusal
 
-_MOST_ROWS_PER_TREE = 30_000
+PRUNING = ("min_impurity_decrease", "ccp_alpha")  # In the target's units, squared.
+# A lone tree's leaves hold the square root of the rows, divided by this. Class shares need more rows than a mean.
+_LEAF_DIVISOR, _CLASS_LEAF_DIVISOR, _LARGEST_LEAF = 6, 2, 200
+_DEEPEST = 40  # One-hot columns would otherwise make a chain as long as there are levels.
+_MOST_ROWS_PER_TREE = 30_000  # More make each tree slower, and the forest hardly better.
+_FOREST_WORK = 250_000  # Trees × rows × √columns: about what the other models cost.
+_SPARSE_COST = 4  # Trees on sparse rows grow very deep.
+_FEWEST_SPARSE_TREES, _FEWEST_TREES, _MOST_TREES = 16, 25, 100
+_SMALLEST_SPLIT, _SMALLEST_CLASS_SPLIT = 4, 8  # Smaller nodes fit noise.
+_TREE_SMOOTHING, _FOREST_SMOOTHING = 0.05, 0.03  # Leaves often lack a class altogether.
 
 
 def _tree(shape: Shape, **params: Any) -> Any:
@@ -14,7 +23,8 @@ def _tree(shape: Shape, **params: Any) -> Any:
 
 
 def _tree_knobs(shape: Shape) -> Knobs:
-    return {"min_samples_leaf": between(2, shape.rows**0.5 / (2 if shape.classes else 6), 200), "max_depth": 40}
+    leaf = shape.rows**0.5 / (_CLASS_LEAF_DIVISOR if shape.classes else _LEAF_DIVISOR)
+    return {"min_samples_leaf": between(2, leaf, _LARGEST_LEAF), "max_depth": _DEEPEST}
 
 
 def _forest(shape: Shape, extra_trees: bool = False, **params: Any) -> Any:
@@ -22,23 +32,31 @@ def _forest(shape: Shape, extra_trees: bool = False, **params: Any) -> Any:
 
     if extra_trees:
         kind = ensemble.ExtraTreesClassifier if shape.classes else ensemble.ExtraTreesRegressor
-        params |= {"bootstrap": True} if params["max_samples"] < 1 else {"max_samples": None}
+        sampled = "max_samples" in shape.given or params["max_samples"] != 1
+        params |= {"bootstrap": True} if sampled and params["max_samples"] else {"max_samples": None}
     else:
         kind = ensemble.RandomForestClassifier if shape.classes else ensemble.RandomForestRegressor
     return kind(random_state=shape.seed, **params)
 
 
 def _forest_knobs(shape: Shape) -> Knobs:
-    # Trees on sparse rows grow very deep and cost several times as much.
-    cost = min(shape.rows, _MOST_ROWS_PER_TREE) * shape.filled**0.5 * (4 if shape.mostly_zeros else 1)
+    cost = min(shape.rows, _MOST_ROWS_PER_TREE) * shape.filled**0.5 * (_SPARSE_COST if shape.mostly_zeros else 1)
+    share = min(1.0, round(_MOST_ROWS_PER_TREE / shape.rows, 4))
+    fewest = _FEWEST_SPARSE_TREES if shape.mostly_zeros else _FEWEST_TREES
     return {
-        "n_estimators": between(16 if shape.mostly_zeros else 25, 250_000 / cost, 100),
+        "n_estimators": between(fewest, _FOREST_WORK / cost, _MOST_TREES),
         "max_features": feature_share(shape, 1 if shape.mostly_zeros or shape.classes else 2),
-        "min_samples_split": 8 if shape.classes else 4,
+        "min_samples_split": _SMALLEST_CLASS_SPLIT if shape.classes else _SMALLEST_SPLIT,
         "min_samples_leaf": 1,
         "extra_trees": False,
-        "max_samples": min(1.0, round(_MOST_ROWS_PER_TREE / shape.rows, 4)),
+        "max_samples": share if shape.given.get("bootstrap", True) else None,
     }
+
+
+def _check_forest(shape: Shape) -> None:
+    for name in ("max_samples", "oob_score"):
+        if shape.given.get(name) and not shape.given.get("bootstrap", True):
+            raise refusal(name, shape.given[name], "it needs bootstrap=true")
 
 
 TREE = Family(
@@ -46,14 +64,16 @@ TREE = Family(
     ("sklearn.tree",),
     lambda shape: Recipe(_tree(shape), shape.mostly_zeros),
     _tree_knobs,
-    lambda shape, knobs: Recipe(_tree(shape, **knobs), shape.mostly_zeros, smoothing=0.05),
+    lambda shape, knobs: Recipe(_tree(shape, **knobs), shape.mostly_zeros, smoothing=_TREE_SMOOTHING),
     {"min_samples_leaf": Range(1, 200), "max_depth": Range(2, 60)},
+    rules=Rules(in_target_units=PRUNING),
 )
 FOREST = Family(
     "rf",
     ("sklearn.ensemble",),
     lambda shape: Recipe(_forest(shape), shape.mostly_zeros),
     _forest_knobs,
-    lambda shape, knobs: Recipe(_forest(shape, **knobs), shape.mostly_zeros, smoothing=0.03),
+    lambda shape, knobs: Recipe(_forest(shape, **knobs), shape.mostly_zeros, smoothing=_FOREST_SMOOTHING),
     {"n_estimators": Range(20, 200), "max_features": Range(0.03, 1.0), "min_samples_leaf": Range(1, 30)},
+    rules=Rules(in_target_units=PRUNING, check=_check_forest),
 )

@@ -67,7 +67,7 @@ class Experiment:
     def models(self, names: Sequence[str] | None, default: Sequence[str] = ("all",)) -> list[Candidate]:
         if names is None:
             names = refuse_imports(self.tuned.models, self.settings.params, "--models") if self.tuned else default
-        return resolve_models(names, self.settings.params, len(self.dataset.schema.classes), self.settings.parameters)
+        return resolve_models(names, self.settings.params, self.dataset.schema.classes, self.settings.parameters)
 
     def tuned_for(self, method: str, candidate: Candidate) -> Candidate:
         """Parameters that the user spelled out win over those from `tune`."""

@@ -1,7 +1,9 @@
 """Estimators that users bring by import path. They are stored with skops, and loaded only with the user's leave."""
 
+import io
 import warnings
-from collections.abc import Collection, Iterable
+import zipfile
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,8 +15,10 @@ from catbench.base.files import PathText
 from catbench.base.text import listed
 from catbench.encoders.features import Features
 from catbench.encoders.imported import TextReader
-from catbench.storage.archive import damaged
+from catbench.storage.archive import Members, blamed_on
+from catbench.storage.checks import parts
 
+# Data that estimators hold. Making one of these, with whatever arguments, runs nothing else.
 _PLAIN_TYPES = {"builtins.bytearray", "collections.OrderedDict", "numpy.dtype"}
 
 
@@ -30,7 +34,7 @@ class _Foreign(Struct, dict=True):
 
     @cached_property
     def _types(self) -> list[str]:
-        """Read from the file's index; nothing that it names is imported."""
+        """Those that skops does not hold to be harmless. Read from the index; nothing that it names is imported."""
         from skops.io import get_untrusted_types
 
         return get_untrusted_types(data=self.content.tobytes())
@@ -45,12 +49,11 @@ class _Foreign(Struct, dict=True):
             return loads(self.content.tobytes(), trusted=self._types)
 
     def open(self, allowed: Collection[str], source: PathText) -> None:
-        try:
-            # With no leave at all, the content is not even parsed.
-            names = {self.path, *(self._types if allowed else ())} - _PLAIN_TYPES
-        except Exception as error:
-            raise damaged(source, f"{self.path} cannot be read: {error}") from None
-        packages = {name.replace(":", ".").partition(".")[0] for name in names}
+        packages = {_package(self.path)}
+        # Without leave for the package that it names, the content is not even parsed.
+        if packages <= set(allowed):
+            with blamed_on(source):
+                packages |= {_package(name) for name in {*self._outermost(), *self._types} - _PLAIN_TYPES}
         if refused := sorted(packages - set(allowed)):
             raise CatbenchError(
                 f"{source} holds {self.path}, and loading it imports {listed(refused)}. "
@@ -63,6 +66,13 @@ class _Foreign(Struct, dict=True):
                 f"Cannot load {self.path} from {source}: {str(error).partition('. ')[0].rstrip('.')}. "
                 "Install the version that it was saved with, or fit it again."
             ) from None
+
+    def _outermost(self) -> list[str]:
+        """The classes of the estimators themselves, which need leave even where skops would trust them."""
+        with zipfile.ZipFile(io.BytesIO(self.content.tobytes())) as archive:
+            index = Members(archive, self.content.size, "schema.json").manifest()
+        nodes = index["content"] if index["__loader__"] == "ListNode" else [index]
+        return [f"{node['__module__']}.{node['__class__']}" for node in nodes]
 
 
 class ForeignModel(_Foreign, tag="foreign-model"):
@@ -99,10 +109,13 @@ def _packed_reader(reader: TextReader) -> ForeignEncoder:
         raise CatbenchError(f"{reader.path} cannot be saved without pickle ({error}). Use another method.") from None
 
 
-def allow_foreign(parts: Iterable[object], allowed: str | Collection[str], source: PathText) -> None:
-    """Each of `allowed` is a package, an import path, or a comma list of them."""
-    names = (allowed if isinstance(allowed, str) else ",".join(allowed)).replace(":", ".").split(",")
-    allowed = {name.strip().partition(".")[0] for name in names} - {""}
-    for part in parts:
+def allow_foreign(content: Struct, allowed: str | Collection[str], source: PathText) -> None:
+    """Load each foreign part, or refuse. Each of `allowed` is a package, an import path, or a comma list of them."""
+    names = (allowed if isinstance(allowed, str) else ",".join(allowed)).split(",")
+    for _, part in parts(content):
         if isinstance(part, _Foreign):
-            part.open(allowed, source)
+            part.open({_package(name.strip()) for name in names} - {""}, source)
+
+
+def _package(name: str) -> str:
+    return name.replace(":", ".").partition(".")[0]

@@ -8,6 +8,7 @@ import numpy as np
 from catbench.base.errors import CatbenchError
 from catbench.base.results import Result, SearchedRows
 from catbench.base.settings import Settings
+from catbench.base.specs import parse_spec
 from catbench.data.dataset import Dataset
 from catbench.data.identity import fingerprinted_columns, row_fingerprints
 from catbench.models.objective import Objective
@@ -29,7 +30,14 @@ class TunedParameters:
 
     def get(self, method: str, model: str) -> dict[str, Any] | None:
         cell = self.result.cell(method, model)
-        return cell.tuned if cell and cell.status == "ok" else None
+        if not cell or cell.status != "ok":
+            return None
+        tuned = dict(cell.tuned)
+        if "epsilon" in tuned.keys() - parse_spec(model, self.result.settings.get("parameters")).params.keys():
+            # Format 1 searched epsilon_scale under this name, also where the model had no use for it.
+            epsilon = tuned.pop("epsilon")
+            tuned |= {"epsilon_scale": epsilon} if cell.estimator == "SVR" else {}
+        return tuned
 
     def seen_rows(self, dataset: Dataset) -> np.ndarray:
         """Whether the search saw each row. If the columns have changed there is no telling, so all count as seen."""

@@ -3,79 +3,56 @@
 Arithmetic is in float64, so a row's answer does not depend on the rows around it to any digit that is written out.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
 
-Link = Literal["identity", "logistic", "softmax"]
+from catbench.models.neighbours import Rows, chunks
 
-_CHUNK_CELLS = 2_000_000
+Link = Literal["identity", "exp", "logistic", "softmax"]
+Activation = Literal["relu", "tanh", "logistic", "identity"]
+
+_LARGEST_POWER = 700  # Its exponential is still a finite float64.
+_DEEPEST_TREE = 50_000  # Far past any fitted tree, and a second's walk.
+_CELLS_PER_TREE = 8  # The arrays that a walk holds for each row and tree.
+
+
+def sigmoid(raw: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(np.minimum(-raw, _LARGEST_POWER)))
 
 
 def linked(raw: np.ndarray, link: Link) -> np.ndarray:
     if link == "identity":
         return raw
+    if link == "exp":
+        return np.exp(np.minimum(raw, _LARGEST_POWER))
     raw = np.hstack([np.zeros_like(raw), raw]) if link == "logistic" else raw
     powers = np.exp(raw - raw.max(axis=1, keepdims=True))
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-def chunks(x: Any, cells_per_row: int) -> Iterator[Any]:
-    step = max(1, _CHUNK_CELLS // max(cells_per_row, 1))
-    return (x[start : start + step] for start in range(0, max(x.shape[0], 1), step))
-
-
-def as_dense(x: Any) -> np.ndarray:
-    return x if isinstance(x, np.ndarray) else x.toarray()
-
-
-class Rows(Struct, dict=True):
-    """Stored training rows: dense, or compressed sparse rows if `starts` is set."""
-
-    values: np.ndarray
-    width: int
-    places: np.ndarray | None = None
-    starts: np.ndarray | None = None
-
-    @classmethod
-    def of(cls, x: Any) -> "Rows":
-        return cls(x, x.shape[1]) if isinstance(x, np.ndarray) else cls(x.data, x.shape[1], x.indices, x.indptr)
-
-    @cached_property
-    def matrix(self) -> Any:
-        if self.starts is None:
-            return self.values.astype(np.float64)
-        from scipy.sparse import csr_matrix
-
-        matrix = csr_matrix(
-            (self.values.astype(np.float64), self.places, self.starts), (len(self.starts) - 1, self.width)
-        )
-        matrix.check_format(full_check=True)
-        return matrix
-
-    def distances(self, x: Any) -> Iterator[np.ndarray]:
-        """Squared distances from `x` to the stored rows, a chunk of `x` at a time."""
-        own = _squared_lengths(self.matrix)
-        for part in chunks(x.astype(np.float64), len(own)):
-            yield np.maximum(_squared_lengths(part)[:, None] - 2 * as_dense(part @ self.matrix.T) + own, 0)
-
-    def kernel_sums(self, x: Any, gamma: float, weights: np.ndarray) -> np.ndarray:
-        return np.vstack([np.exp(-gamma * squares) @ weights for squares in self.distances(x)])
+_ACTIVATIONS: dict[Activation, Callable[[np.ndarray], np.ndarray]] = {
+    "relu": lambda raw: np.maximum(raw, 0),
+    "tanh": np.tanh,
+    "logistic": sigmoid,
+    "identity": lambda raw: raw,
+}
 
 
 class Layers(Struct, tag="layers"):
-    """A linear model, or a network whose hidden layers are rectified."""
+    """A linear model, or a network."""
 
     weights: list[np.ndarray]
     biases: list[np.ndarray]
     link: Link
+    activation: Activation = "relu"
 
     def predict(self, x: Any) -> np.ndarray:
         for depth, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            x = (np.maximum(x, 0) if depth else x.astype(np.float64)) @ weights.astype(np.float64) + bias
+            x = _ACTIVATIONS[self.activation](x) if depth else x.astype(np.float64)
+            x = x @ weights.astype(np.float64) + bias
         return linked(x, self.link)
 
 
@@ -108,43 +85,59 @@ class CalibratedKernel(Struct, tag="calibrated-kernel"):
             first, second = (np.eye(self.classes)[side] for side in np.triu_indices(self.classes, 1))
             confidence = margins @ (first - second)
             margins = (margins >= 0) @ first + (margins < 0) @ second + confidence / (3 * (np.abs(confidence) + 1))
-        chances = 1 / (1 + np.exp(np.minimum(margins * self.slopes + self.offsets, 700)))
+        chances = sigmoid(-(margins * self.slopes + self.offsets))
         return np.hstack([1 - chances, chances]) if self.classes == 2 else chances / chances.sum(axis=1, keepdims=True)
 
 
-class Neighbours(Struct, tag="neighbours"):
-    rows: Rows
-    answers: np.ndarray  # Rows × outputs: the target, or class indicators.
-    count: int
-    by_distance: bool
-
-    def predict(self, x: Any) -> np.ndarray:
-        return np.vstack([self._vote(squares) for squares in self.rows.distances(x)])
-
-    def _vote(self, squares: np.ndarray) -> np.ndarray:
-        # One-hot rows tie all the time. Rounding, then row order, settles ties the same way in any batch.
-        squares = squares.round(7)
-        edge = np.partition(squares, self.count - 1, axis=1)[:, self.count - 1, None]
-        nearer, tied = squares < edge, squares == edge
-        chosen = nearer | (
-            tied & (tied.cumsum(axis=1, dtype=np.int32) <= self.count - nearer.sum(axis=1, keepdims=True))
-        )
-        nearest = np.nonzero(chosen)[1].reshape(len(squares), self.count)
-        weights = np.ones(nearest.shape)
-        if self.by_distance:
-            distance = np.sqrt(np.take_along_axis(squares, nearest, axis=1))
-            weights = np.where(
-                (distance == 0).any(axis=1, keepdims=True), distance == 0, 1 / np.maximum(distance, 1e-9)
-            )
-        return (weights[:, :, None] * self.answers[nearest]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
-
-
-class Trees(Struct, tag="trees"):
-    """Trees whose leaves are summed. The nodes of all trees stand in one list."""
+class Nodes(Struct):
+    """The shape of some trees. The nodes of all of them stand in one list."""
 
     roots: np.ndarray
     children: np.ndarray  # Nodes × (left, right); -1 at a leaf.
     feature: np.ndarray
+
+    def check(self, width: int) -> None:
+        """That every walk ends at a leaf, having read only columns that are there."""
+        count, arrays = len(self.feature), (self.roots, self.children, self.feature)
+        if any(array.dtype.kind != "i" or not array.size for array in arrays) or self.children.shape != (count, 2):
+            raise ValueError("a tree's nodes are incomplete")
+        if self.feature.ndim != 1 or not 0 <= self.feature.min() <= self.feature.max() < width:
+            raise ValueError("a tree reads a column that is not there")
+        is_inner = self.children[:, 0] >= 0
+        reached = np.concatenate([self.roots, self.children[is_inner].ravel()])
+        # A loop could only be entered at a node that is reached in two ways.
+        if reached.min() < 0 or reached.max() >= count or np.bincount(reached).max() > 1:
+            raise ValueError("a tree's nodes do not lead to its leaves")
+        level = self.roots
+        for _ in range(_DEEPEST_TREE):
+            if not len(level := self.children[level[is_inner[level]]].ravel()):
+                return
+        raise ValueError(f"a tree is more than {_DEEPEST_TREE:,} nodes deep")
+
+    def leaves(
+        self, x: Any, goes_right: Callable[[np.ndarray, np.ndarray], np.ndarray], absent: float = 0.0
+    ) -> Iterator[np.ndarray]:
+        """Rows × trees, for a chunk of `x` at a time. `goes_right` takes nodes, and the value that each reads."""
+        feature, trees = self.feature, len(self.roots)
+        if not isinstance(x, np.ndarray):
+            used, feature = np.unique(feature, return_inverse=True)
+            x = x[:, used]
+        children, is_inner = self.children.ravel(), self.children[:, 0] >= 0
+        for part in chunks(x, _CELLS_PER_TREE * trees + x.shape[1]):
+            cells, rows = _filled(part, absent).ravel(), part.shape[0]
+            leaves, starts = np.tile(self.roots, rows), np.repeat(np.arange(rows) * x.shape[1], trees)
+            moving = np.flatnonzero(is_inner.take(leaves))
+            while len(moving):
+                nodes = leaves.take(moving)
+                values = cells.take(starts.take(moving) + feature.take(nodes))
+                leaves[moving] = nodes = children.take(2 * nodes + goes_right(nodes, values))
+                moving = moving[is_inner.take(nodes)]
+            yield leaves.reshape(rows, trees)
+
+
+class Trees(Nodes, tag="trees"):
+    """Trees whose leaves are summed."""
+
     threshold: np.ndarray  # A value up to this goes left.
     values: np.ndarray  # Nodes × outputs.
     bias: np.ndarray
@@ -152,59 +145,29 @@ class Trees(Struct, tag="trees"):
     # For native categories: per node, its row of `left_levels` or -1. The last level stands for unseen.
     level_set: np.ndarray | None = None
     left_levels: np.ndarray | None = None
-
-    def __post_init__(self) -> None:
-        inner = np.flatnonzero(self.children[:, 0] >= 0)
-        if not (self.children[inner] > inner[:, None]).all() or self.children.max() >= len(self.children):
-            raise ValueError("a tree's nodes do not lead to its leaves")
+    turns: int = 1  # Boosting grows a tree for each class in turn. `values` then has one column.
 
     def predict(self, x: Any) -> np.ndarray:
-        feature, cells = self.feature, 8 * len(self.roots)
-        if not isinstance(x, np.ndarray):
-            used, feature = np.unique(feature, return_inverse=True)
-            x = x[:, used]
-        sums = [self._sum(as_dense(part), feature) for part in chunks(x, cells + x.shape[1])]
+        outputs = self.turns * self.values.shape[1]
+        sums = [
+            self.values[leaves].reshape(len(leaves), len(self.roots) // self.turns, outputs).sum(1, dtype=np.float64)
+            for found in self.leaves(x, self._goes_right)
+            for leaves in chunks(found, len(self.roots) * self.values.shape[1])
+        ]
         return linked(np.vstack(sums) + self.bias, self.link)
 
-    def _sum(self, x: np.ndarray, feature: np.ndarray) -> np.ndarray:
-        leaves = np.tile(self.roots, len(x))
-        starts = np.repeat(np.arange(len(x)) * x.shape[1], len(self.roots))
-        cells, children, is_inner = x.ravel(), self.children.ravel(), self.children[:, 0] >= 0
-        moving = np.flatnonzero(is_inner[leaves])
-        while len(moving):
-            nodes = leaves[moving]
-            value = cells[starts[moving] + feature[nodes]]
-            right = value > self.threshold[nodes]
-            if self.level_set is not None and self.left_levels is not None:
-                native = np.flatnonzero(self.level_set[nodes] >= 0)
-                level = np.nan_to_num(value[native], nan=-1).astype(np.int64)
-                right[native] = ~self.left_levels[self.level_set[nodes[native]], level]
-            leaves[moving] = nodes = children[2 * nodes + right]
-            moving = moving[is_inner[nodes]]
-        return self.values[leaves].reshape(len(x), len(self.roots), self.values.shape[1]).sum(axis=1, dtype=np.float64)
+    def _goes_right(self, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
+        right = values > self.threshold.take(nodes)
+        if self.level_set is not None and self.left_levels is not None:
+            native = np.flatnonzero(self.level_set[nodes] >= 0)
+            level = np.nan_to_num(values[native], nan=-1).clip(-1, self.left_levels.shape[1] - 1).astype(np.int64)
+            right[native] = ~self.left_levels[self.level_set[nodes[native]], level]
+        return right
 
 
-class Booster(Struct, tag="booster", dict=True):
-    """XGBoost's or LightGBM's own model format."""
-
-    library: Literal["xgboost", "lightgbm"]
-    content: np.ndarray  # Its bytes.
-    binary: bool
-
-    @cached_property
-    def _loaded(self) -> Any:
-        if self.library == "lightgbm":
-            from lightgbm import Booster
-
-            return Booster(model_str=self.content.tobytes().decode()).predict
-        from xgboost import Booster as XGBooster
-
-        return XGBooster(model_file=bytearray(self.content.tobytes())).inplace_predict
-
-    def predict(self, x: Any) -> np.ndarray:
-        raw = np.asarray(self._loaded(x), np.float64)
-        return np.column_stack([1 - raw, raw]) if self.binary else raw
-
-
-def _squared_lengths(x: Any) -> np.ndarray:
-    return (x * x).sum(axis=1) if isinstance(x, np.ndarray) else np.asarray(x.multiply(x).sum(axis=1)).ravel()
+def _filled(x: Any, absent: float) -> np.ndarray:
+    if isinstance(x, np.ndarray):
+        return x
+    dense, entries = np.full(x.shape, absent, x.dtype), x.tocoo()
+    dense[entries.row, entries.col] = entries.data
+    return dense

@@ -1,23 +1,29 @@
 """What a .catbench file holds: a fitted encoder, or a model made of one or more weighted pipelines."""
 
+import io
 import math
 from collections.abc import Collection
 from os import PathLike
-from typing import Any, Protocol
+from pathlib import Path
+from typing import IO, Any, Protocol, TypeVar
 
 import numpy as np
 from msgspec import Struct
 
-from catbench.base.files import PathText
+from catbench.base.errors import CatbenchError
+from catbench.base.files import PathText, write_file
 from catbench.base.results import Result
 from catbench.data.dataset import Dataset
 from catbench.data.identity import row_fingerprints
 from catbench.data.schema import Schema
 from catbench.encoders.words import SharedWords
+from catbench.models.neighbours import Neighbours
 from catbench.models.objective import Objective, blend
 from catbench.models.pipeline import Constant, Pipeline, Predictor
 from catbench.storage import predictors
-from catbench.storage.archive import damaged, read_archive, write_archive
+from catbench.storage.archive import blamed_on, packed, unpacked
+from catbench.storage.boosters import Booster
+from catbench.storage.checks import check_features, check_finite, check_pipeline, check_schema, require
 from catbench.storage.foreign import ForeignEncoder, ForeignModel, allow_foreign
 from catbench.storage.saved_encoder import SavedEncoder
 
@@ -26,12 +32,13 @@ _PREDICTORS = (
     | predictors.Layers
     | predictors.Kernel
     | predictors.CalibratedKernel
-    | predictors.Neighbours
+    | Neighbours
     | predictors.Trees
-    | predictors.Booster
+    | Booster
     | ForeignModel
 )
-_DIGITS = 9
+_DIGITS = 9  # Of a prediction, counted from the target's own size.
+_MOST_MEMBERS = 1_000  # Far more than any ensemble keeps.
 _BATCH_ROWS, _BATCH_CELLS = 32_768, 4_000_000
 MOST_FINGERPRINTS = 1_000_000
 
@@ -96,24 +103,25 @@ def _in_batches(pipeline: Pipeline, rows: Dataset) -> np.ndarray:
     return np.concatenate([pipeline.predict(rows.take(slice(at, at + step))) for at in range(0, len(rows), step)])
 
 
+_Saved = TypeVar("_Saved", bound=SavedEncoder | SavedModel)
+_KINDS: dict[type, str] = {SavedModel: "model", SavedEncoder: "encoder"}
+
+
 def save(content: SavedEncoder | SavedModel, path: PathText) -> None:
-    write_archive(path, "model" if isinstance(content, SavedModel) else "encoder", content)
+    """Nothing is written unless it opens again, and answers as `content` does."""
+    data = packed(_KINDS[type(content)], content)
+    copy = _read(io.BytesIO(data), f"The copy for {path}", type(content))
+    if not np.array_equal(_try_out(copy), _try_out(content), equal_nan=True):
+        raise CatbenchError(f"Cannot save {path}: the stored copy answers differently. Use another method or model.")
+    write_file(path, data)
 
 
 def load_encoder(path: PathText, allow_import: Collection[str] = ()) -> SavedEncoder:
-    encoder = read_archive(path, "encoder", SavedEncoder, _choices)
-    allow_foreign([book.reader for book in encoder.features.codebooks], allow_import, path)
-    _try_out(encoder.features.transform, encoder.schema, path)
-    return encoder
+    return _load(path, SavedEncoder, allow_import)
 
 
 def load_model(path: PathText, allow_import: Collection[str] = ()) -> SavedModel:
-    model = read_archive(path, "model", SavedModel, _choices)
-    pipelines = [member.pipeline for member in model.members]
-    readers = [book.reader for pipeline in pipelines for book in pipeline.features.codebooks]
-    allow_foreign([*readers, *(pipeline.learner.predictor for pipeline in pipelines)], allow_import, path)
-    _try_out(model.predict_rows, model.schema, path)
-    return model
+    return _load(path, SavedModel, allow_import)
 
 
 class HasSavedModel(Protocol):
@@ -125,15 +133,59 @@ def as_saved(model: HasSavedModel | PathText, allow_import: Collection[str]) -> 
     return load_model(model, allow_import) if isinstance(model, str | PathLike) else model.saved
 
 
+def _load(path: PathText, content_type: type[_Saved], allow_import: Collection[str]) -> _Saved:
+    try:
+        with Path(path).open("rb") as file:
+            content = _read(file, path, content_type)
+    except OSError as error:
+        raise CatbenchError(f"Cannot read {path}: {error.strerror or error}.") from None
+    allow_foreign(content, allow_import, path)
+    with blamed_on(path):
+        _try_out(content)
+    return content
+
+
+def _read(file: IO[bytes], path: PathText, content_type: type[_Saved]) -> _Saved:
+    content = unpacked(file, path, _KINDS[content_type], content_type, _choices, _check)
+    with blamed_on(path):
+        check_finite(content.members if isinstance(content, SavedModel) else content.features)
+    return content
+
+
 def _choices(declared: type) -> Any:
     return _PREDICTORS if declared is Predictor else SharedWords | ForeignEncoder
 
 
-def _try_out(use: Any, schema: Schema, path: PathText) -> None:
+def _check(content: SavedEncoder | SavedModel) -> None:
     """Parts that do not fit together show now, as a damaged file, and not halfway through the user's rows."""
+    schema = content.schema
+    check_schema(schema)
+    if isinstance(content, SavedEncoder):
+        check_features(content.features, schema)
+        return
+    profile, weights = content.profile, [member.weight for member in content.members]
+    require(schema.target and schema.task == content.objective.metric.task, "target")
+    require(schema.task == "regression" or (schema.classes and not content.objective.log_target), "classes")
+    require(0 < len(weights) <= _MOST_MEMBERS, "number of members")
+    require(min(weights) >= 0 and math.isclose(sum(weights), 1, rel_tol=1e-6), "weights")
+    require(profile.constant.shape == (len(schema.classes) or 1,) and np.isfinite(profile.constant).all(), "profile")
+    require(len(profile.expected_unseen) == len(schema.categories), "profile")
+    require(all(0 <= share <= 1 for share in (*profile.expected_unseen, profile.duplicate_share)), "profile")
+    require(profile.fingerprints.dtype == np.uint64 and profile.fingerprints.ndim == 1, "profile")
+    low, high = profile.target_range
+    require((0 if content.objective.log_target else -math.inf) <= low <= high, "profile")
+    for member in content.members:
+        check_pipeline(member.pipeline, schema)
+
+
+def _try_out(content: SavedEncoder | SavedModel) -> np.ndarray:
+    """The answer for a row of gaps and first levels."""
+    schema = content.schema
     levels = [column.levels for column in schema.categories]
     numbers, codes = np.full((1, len(schema.numbers)), np.nan), np.zeros((1, len(levels)), np.int32)
-    try:
-        use(Dataset(schema=schema, numbers=numbers, codes=codes, levels=levels))
-    except Exception as error:
-        raise damaged(path, f"its parts do not fit together: {error}") from None
+    row = Dataset(schema=schema, numbers=numbers, codes=codes, levels=levels)
+    if isinstance(content, SavedEncoder):
+        return content.features.transform(row).values
+    predictions = content.predict_rows(row)
+    require(np.isfinite(predictions).all(), "kind of predictions")
+    return predictions

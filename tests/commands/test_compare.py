@@ -114,7 +114,16 @@ def test_identical_rows_stay_on_one_side(table):
 
 def test_one_failure_stops_nothing_else(cli, table_file):
     done = cli(
-        "compare", table_file, "-t", "y", "--models", "ridge,tree(max_depth=-1)", "--repeats", 2, "--format", "json"
+        "compare",
+        table_file,
+        "-t",
+        "y",
+        "--models",
+        "ridge,tree(monotonic_cst=[1])",
+        "--repeats",
+        2,
+        "--format",
+        "json",
     )
     cells = json.loads(done.stdout)["cells"]
     assert done.returncode == 1
@@ -122,7 +131,7 @@ def test_one_failure_stops_nothing_else(cli, table_file):
         ("ridg", "ok"),
         ("tree", "failed"),
     }
-    assert "max_depth" in cells[1]["reason"]
+    assert "monotonic_cst" in cells[1]["reason"]
 
 
 def test_negative_predictions_are_clipped_and_counted():

@@ -83,7 +83,7 @@ def test_a_failed_member_is_reported_and_the_rest_are_saved(cli, table_file, tmp
         "--methods",
         "ohe",
         "--models",
-        "ridge,tree(max_depth=-1)",
+        "ridge,tree(monotonic_cst=[1])",
         "-o",
         "m.catbench",
     )

@@ -73,7 +73,7 @@ class _Case:
 
 def run_study(design: Design, settings: Settings, watcher: Watcher | None = None) -> StudyResult:
     watcher, objective = watcher or Watcher(), Objective("accuracy", False, settings.seed)
-    methods, models = resolve_methods(design.methods), resolve_models(design.models, design.params, classes=2)
+    methods, models = resolve_methods(design.methods), resolve_models(design.models, design.params, ["0", "1"])
     cases = [
         _Case(method, _tree_for(method, design, levels) if model.label == TREE else model, levels, positive)
         for model, positive, levels, method in product(models, design.positive, design.levels, methods)

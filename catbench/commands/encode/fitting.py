@@ -114,7 +114,7 @@ def _with_auto_chosen(rows: Dataset, plan: FeaturePlan, settings: Settings) -> t
         raise CatbenchError("The method auto learns from the target. Name it with --target.")
     objective = choose_objective(rows, settings)
     model, *others = resolve_models(
-        [settings.model or _AUTO_MODEL], settings.params, len(rows.schema.classes), settings.parameters
+        [settings.model or _AUTO_MODEL], settings.params, rows.schema.classes, settings.parameters
     )
     if others:
         raise CatbenchError("auto chooses for one model at a time. Name one with --model, such as ridge.")

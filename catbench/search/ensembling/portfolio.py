@@ -3,8 +3,7 @@
 from typing import Any
 
 from catbench.data.dataset import Dataset
-from catbench.models.base import Knobs
-from catbench.models.boosting import SMALL_ROWS
+from catbench.models.base import SMALL_ROWS, Knobs
 from catbench.models.registry import Candidate
 from catbench.search.ensembling.members import Contender
 
@@ -24,7 +23,9 @@ def portfolio(dataset: Dataset, training_rows: int) -> list[Contender]:
     sampled = {"subsample": 0.8, "colsample_bytree": 0.3}
     rich = "target+count+words"
     extra = {"extra_trees": True, "n_estimators": 60, "max_features": 0.4}
-    robust = boosted(20, objective="huber", alpha=0.4, colsample_bytree=0.3) | ({} if small else {"learning_rate": 0.1})
+    robust = boosted(20, objective="huber", alpha_scale=0.4, colsample_bytree=0.3) | (
+        {} if small else {"learning_rate": 0.1}
+    )
     deep = boosted(8, num_leaves=127, colsample_bytree=0.3, max_bin=1023)
     entries: list[tuple[str, str, Knobs]] = [
         ("target", "ridge", {}),
@@ -39,7 +40,7 @@ def portfolio(dataset: Dataset, training_rows: int) -> list[Contender]:
         (rich, "lightgbm", boosted(10, **sampled)),
         ("target", "rf", {"n_estimators": 60}),
         ("ohe+words", "svr", {}),
-        ("native+count", "lightgbm", boosted(10, cat_smooth=10, min_data_per_group=10, **sampled)),
+        ("native+count", "lightgbm", boosted(10, **sampled)),
         ("ohe+words", "lightgbm", boosted(16, colsample_bytree=0.3, min_child_samples=3)),
         ("ohe", "enet", {}),
         ("ohe+words", "mlp", {}),

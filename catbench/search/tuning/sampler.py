@@ -28,8 +28,11 @@ class Sampler:
     ) -> None:
         """`start` holds the knobs that gave `loss`. Those that the candidate spells out stay fixed."""
         model, self._start, self._fixed = candidate.model, start, candidate.params
-        self._traced = bool(paths and model.path and model.path.knob not in self._fixed and not start.get("patience"))
-        settled = {*self._fixed, *([model.path.knob] if self._traced and model.path else [])}
+        self._traced = bool(
+            paths and model.path and model.path.knob not in candidate.fixed and not start.get("patience")
+        )
+        settled = {*candidate.fixed, *([model.path.knob] if self._traced and model.path else [])}
+        settled |= {name for name, span in model.space.items() if span.optional and name not in start}
         self._space = {name: _distribution(span) for name, span in model.space.items() if name not in settled}
         seed = int(random_stream(*identity).integers(2**31))
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS, multivariate=True)

@@ -1,0 +1,38 @@
+"""XGBoost's and LightGBM's models, stored in the libraries' own formats.
+
+Their loaders hang or crash on a damaged model, and importing either takes longer than most predictions. So the stored
+bytes are read here, checked, and walked with NumPy. For many rows the library is faster, and it gets a model written
+anew from the checked arrays. Both ways add the leaves in the same order and precision, so they agree to the last bit.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from msgspec import Struct
+
+from catbench.storage.lightgbm_trees import LightGBMTrees
+from catbench.storage.xgboost_trees import XGBoostTrees
+
+_WALKS_PER_IMPORT = 5_000_000  # Rows × trees that NumPy walks in the time that importing a library takes.
+
+
+class Booster(Struct, tag="booster", dict=True):
+    library: Literal["xgboost", "lightgbm"]
+    content: np.ndarray  # Its bytes.
+    binary: bool
+
+    @cached_property
+    def trees(self) -> LightGBMTrees | XGBoostTrees:
+        return (LightGBMTrees if self.library == "lightgbm" else XGBoostTrees).read(self.content.tobytes())
+
+    @cached_property
+    def _compiled(self) -> Callable[[Any], np.ndarray]:
+        return self.trees.compiled()
+
+    def predict(self, x: Any) -> np.ndarray:
+        walks = self.__dict__["walks"] = self.__dict__.get("walks", 0) + x.shape[0] * len(self.trees.roots)
+        margins = self._compiled(x) if walks > _WALKS_PER_IMPORT else self.trees.margins(x)
+        raw = self.trees.linked(margins.reshape(x.shape[0], self.trees.outputs).astype(np.float64))
+        return np.hstack([1 - raw, raw]) if self.binary else raw
