@@ -125,7 +125,7 @@ class BatchReader:
             cells = scan.take(self.names[feature.name])
             column = self._columns[feature.name]
             if column.kind == "unordered":
-                places, known = _with_unseen(cells, column, self._matchers[feature.name])
+                places, known = _with_unseen(cells, column, self._matchers[feature.name], self.table.gap_marks)
                 codes.append(cells.per_row(places))
                 levels.append(known)
             else:
@@ -170,7 +170,9 @@ def lacks_columns(table: Table, absent: list[str]) -> CatbenchError:
     )
 
 
-def _with_unseen(cells: Cells, column: Column, matcher: LevelMatcher) -> tuple[np.ndarray, list[str]]:
+def _with_unseen(
+    cells: Cells, column: Column, matcher: LevelMatcher, gap_marks: list[str]
+) -> tuple[np.ndarray, list[str]]:
     """Each entry's code, and the levels with any new ones added."""
     places, levels = matcher.places(cells), column.levels
     gaps = cells.of(cells.vocabulary.marked_missing(column.missing))
@@ -178,7 +180,9 @@ def _with_unseen(cells: Cells, column: Column, matcher: LevelMatcher) -> tuple[n
         _, first, which = np.unique(cells.of(cells.vocabulary.rank)[unseen], return_index=True, return_inverse=True)
         places[unseen] = len(levels) + which
         levels = levels + cells.vocabulary.keys.gather(cells.entries[unseen][first]).to_list()
-    if gaps.any():
+    if MISSING_LEVEL not in column.levels and (marks := [mark for mark in gap_marks if mark in column.levels]):
+        places[gaps] = column.levels.index(marks[0])  # The training file's NA was read as a level.
+    elif gaps.any():
         if column.levels[-1] != MISSING_LEVEL:
             levels = [*levels, MISSING_LEVEL]
         places[gaps] = len(column.levels if column.levels[-1] == MISSING_LEVEL else levels) - 1

@@ -46,6 +46,7 @@ class DelimitedTable(GridTable):
         lines, line = (lines[1:], line + 1) if hint else (lines, line)
         self._dialect = dialect = Dialect(lines, settings, hint[1] if hint else ",;\t|")
         self.separator, self._writes_row_names = dialect.separator, dialect.quotes_all_text or dialect.separator != ","
+        self.gap_marks = dialect.gaps
         shown = {"\t": "tab", " ": "space"}.get(self.separator, self.separator)
         self.decisions = {"encoding": self._encoding, "separator": shown, "quote": dialect.quote or "none"}
         self._lay_out([row for row, _ in self._rows(lines, (), line, [])], settings.header_line)

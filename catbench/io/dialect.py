@@ -49,7 +49,7 @@ class Dialect:
         self._padding = re.compile(rf" +(?={between}|[\r\n]|$)")
         bare = re.sub(r'"[^"]*("|\Z)|\b(NA|NaN|Inf|TRUE|FALSE)\b|\d[eE]', "", sample)
         self.quotes_all_text = self.quote == '"' and '"' in sample and not re.search(r"[^\W\d]", bare)
-        self.gaps = ["\\N", "NA"] if self.quotes_all_text else ["\\N"]
+        self.gaps = ["NA", "\\N"] if self.quotes_all_text else ["\\N"]
 
     def prepared(self, text: str) -> str:
         """Protect what the parsers would lose: the quotes that make "NA" text, and backslashes that escape nothing."""

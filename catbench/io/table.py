@@ -50,6 +50,7 @@ class Table(ABC):
     separator: str | None = None
     unnamed: list[str] = []  # Columns whose names were made up.
     typed_numbers: frozenset[str] = frozenset()  # Columns that the input itself holds as numbers.
+    gap_marks: list[str] = []  # Words that this file writes for a gap, and that come out as empty cells.
     declared: dict[str, Declared] = {}
     nested: frozenset[str] = frozenset()  # Columns of lists, records or bytes.
 

@@ -12,7 +12,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from catbench import CatbenchError
+from catbench import CatbenchError, predict, train
 from catbench.base.config import make_settings
 from catbench.io import delimited
 from catbench.io.reader import open_table
@@ -189,6 +189,14 @@ def test_gaps_as_r_and_mysql_write_them(read, blank):
     assert read(f'code,n\nNA,1\n{blank}"a,b",2\n')[1] == [("NA", "1"), ("a,b", "2")]
     assert read(f'a,b\n\\N,"12\\" pipe"\n{blank}"Y","C:\\\\"\n')[1] == [(None, '12" pipe'), ("Y", "C:\\")]
     assert read(f"a\tb\nx\\\ty\t\\N\n{blank}z\t2\n")[1] == [("x\ty", None), ("z", "2")]
+
+
+def test_a_bare_na_is_still_the_level_that_training_knew(tmp_path):
+    (tmp_path / "train.csv").write_text("alley,y\n" + "".join(f"NA,1.{n}\npaved,9.{n}\nmud,5.{n}\n" for n in range(9)))
+    (tmp_path / "r.csv").write_text('"alley","n"\nNA,1\n"NA",2\n"mud",3\n')
+    model = train(tmp_path / "train.csv", target="y", model="ridge", method="ohe")
+    bare, quoted, other = predict(model, tmp_path / "r.csv").table.iloc[:, -1]
+    assert bare == quoted < other
 
 
 def test_a_row_of_bare_separators_can_be_kept(tmp_path):
