@@ -15,8 +15,8 @@ from catbench.base.seeds import random_stream
 from catbench.stats.estimates import Estimate
 
 _DRAWS = 2000  # Ten of them lie beyond the strictest level that is used.
-# Rows cannot show how much a gap owes to this table's training rows. Set by benchmarks/verdicts.py.
-_TRAINING_ALLOWANCE = 1.2
+# Rows cannot show the luck of one fit, so a variance is raised by at least this share, over the number of splits.
+_FIT_LUCK = 0.4
 _ROUNDING = 1e-4  # Of the loss. Pipelines that differ by less are the same one.
 
 
@@ -88,7 +88,8 @@ class Pairs:
         blocks = np.count_nonzero(losses[have[0]].shares[:count].any(axis=0))
         self.gaps[pairs] = means[:, None] - means
         self._row_errors[pairs] = np.sqrt(from_rows)
-        self._errors[pairs] = np.sqrt(_TRAINING_ALLOWANCE * from_rows * blocks / max(blocks - 1, 1) + from_fits)
+        variance = from_rows * blocks / max(blocks - 1, 1)
+        self._errors[pairs] = np.sqrt(variance + np.maximum(from_fits, variance * _FIT_LUCK / count))
         self._freedom[pairs] = blocks - 1
         self._draws[count] = np.zeros((len(losses), _DRAWS))
         self._draws[count][have] = mean_pushes @ _multipliers(mean_pushes.shape[1])

@@ -45,7 +45,7 @@ def test_two_pipelines_get_the_paired_t_test_with_an_allowance():
     everything, blocks = [np.arange(200)], blocks_of(200)
     pairs = Pairs([losses(own, everything, blocks) for own in (first, second)])
     estimate, expected = pairs.estimate(0, 1), stats.ttest_rel(first, second)
-    assert estimate.mean / estimate.error * 1.2**0.5 == pytest.approx(expected.statistic, rel=1e-3)
+    assert estimate.mean / estimate.error * 1.4**0.5 == pytest.approx(expected.statistic, rel=1e-3)
     assert estimate.freedom == expected.df
 
 
