@@ -1,7 +1,7 @@
 """How often verdicts are right, on samples of large tables whose other rows tell the truth.
 
-Each draw runs the default `compare` on 1,000 rows. A cell's true loss is that of its fit on those 1,000 rows, scored
-on up to 5,000 others. The first draws also run 20 fixed splits under a test on split means, to count its ties.
+Each draw runs the default `compare` on 1,000 rows. A cell's true loss is its mean on 3,000 other rows, over three
+fits that each take 750 of the 1,000. The first draws also run 20 fixed splits under a test on split means, to count its ties.
 """
 
 import argparse
@@ -25,17 +25,18 @@ from catbench.runner.runner import open_runner
 from catbench.search.grid import Effort, Grid
 from catbench.stats.estimates import ALPHA, corrected, holm
 
-ROWS, TRUTH_ROWS = 1000, 5000
+ROWS, TRUTH_ROWS = 1000, 3000
+TRUTH_FITS = 3  # One fit alone can be 5% luckier than the next.
 TABLES = ["chemistry", "flights", "used_cars", "telco_churn", "employee_salaries", "loans"]
 GAPS = {"2–5%": (0.02, 0.05), "5–10%": (0.05, 0.1)}
 
 
-def true_losses(dataset: Dataset, settings: Settings, split: Split) -> dict[Key, float]:
+def true_losses(dataset: Dataset, settings: Settings, splits: list[Split]) -> dict[Key, float]:
     experiment = open_experiment(dataset, settings)
-    grid = Grid(experiment, experiment.methods(None), experiment.models(None), [split])
+    grid = Grid(experiment, experiment.methods(None), experiment.models(None), splits)
     with open_runner(experiment.dataset, settings) as runner:
-        grid.run(runner, dict.fromkeys(grid.keys, Effort(1)))
-    return {key: float(losses.splits[0]) for key, losses in grid.losses().items()}
+        grid.run(runner, dict.fromkeys(grid.keys, Effort(len(splits))))
+    return {key: float(losses.splits.mean()) for key, losses in grid.losses().items()}
 
 
 def tied_on_split_means(result: Result) -> int:
@@ -51,7 +52,9 @@ def draw(task: Task, dataset: Dataset, number: int, fixed_too: bool, jobs: int |
     order = np.random.default_rng(number).permutation(len(dataset)).astype(np.int32)
     sample = replace(dataset.take(order[:ROWS]), positions=None)
     result = run_comparison(sample, settings)
-    truth = true_losses(dataset, settings, Split(0, order[:ROWS], order[ROWS : ROWS + TRUTH_ROWS]))
+    others = order[ROWS : ROWS + TRUTH_ROWS]
+    fits = [Split(k, order[:ROWS][np.arange(ROWS) % 4 != k], others) for k in range(TRUTH_FITS)]
+    truth = true_losses(dataset, settings, fits)
     cells, least = [cell for cell in result.cells if cell.key in truth and cell.verdict], min(truth.values())
     counts = Counter(draws=1, fits=sum(len(cell.scores) for cell in cells))
     for cell in cells:

@@ -10,6 +10,7 @@ import numpy as np
 from catbench.base.results import Key
 from catbench.runner.runner import Runner
 from catbench.search.grid import Effort, Grid
+from catbench.stats.estimates import ALPHA
 from catbench.stats.pairs import Pairs
 from catbench.stats.verdicts import is_equivalent
 
@@ -17,6 +18,8 @@ _EARLY_ALPHA = 0.005  # For stopping a cell. Its few looks at the data add littl
 _RACE_CHECKPOINTS = (4, 6, 9, 13, 20, 30, 50, 100)
 _STEADY_ROWS = 5000  # Held-out rows that pin a score down. The leader runs until it has these, or all there are.
 _FINALISTS = 4  # Rivals that go on once every row has been held out. Further splits add no rows, so few are worth it.
+_CHEAP_ROWS = 1200  # Up to here a fit costs so little that rivals which are nearly shown to be worse go on too.
+_NEARLY = 0.3
 _FEW_MODELS = 3  # Someone who names this few wants each one's best encoding too.
 
 _FIRST_SAMPLE = 4000  # Past the sizes at which models switch to their settings for long tables.
@@ -51,7 +54,7 @@ def settle(grid: Grid, runner: Runner, covered: int) -> None:
 
 
 def _race(grid: Grid, runner: Runner, checkpoints: list[int], leader_splits: int, covered: int) -> None:
-    margin = grid.experiment.settings.margin
+    margin, is_cheap = grid.experiment.settings.margin, len(grid.experiment.dataset) <= _CHEAP_ROWS
     while losses := grid.losses():
         keys, pairs = list(losses), Pairs(list(losses.values()))
         contests = [list(range(len(keys)))]
@@ -60,7 +63,7 @@ def _race(grid: Grid, runner: Runner, checkpoints: list[int], leader_splits: int
         wanted = pairs.counts.copy()
         for among in filter(None, contests):
             leader = min(among, key=pairs.levels.__getitem__)
-            for place in _open_rivals(pairs, leader, among, margin, covered):
+            for place in _open_rivals(pairs, leader, among, margin, covered, is_cheap):
                 further = next((count for count in checkpoints if count > pairs.counts[place]), checkpoints[-1])
                 wanted[place] = max(wanted[place], further)
             wanted[leader] = max(*wanted[among], leader_splits if among is contests[0] else 1)
@@ -69,16 +72,17 @@ def _race(grid: Grid, runner: Runner, checkpoints: list[int], leader_splits: int
         grid.run(runner, {key: Effort(int(count)) for key, count in zip(keys, wanted, strict=True)})
 
 
-def _open_rivals(pairs: Pairs, leader: int, among: list[int], margin: float, covered: int) -> list[int]:
+def _open_rivals(pairs: Pairs, leader: int, among: list[int], margin: float, covered: int, is_cheap: bool) -> list[int]:
     """Those about which more splits could still say something that matters, the closest first."""
     rivals, scale = [], pairs.levels[leader]
     for rank, place in enumerate(sorted(set(among) - {leader}, key=lambda place: (pairs.levels[place], place))):
         if (estimate := pairs.estimate(place, leader)) is not None:
             may_win = -estimate.interval[0] > margin / 2 * scale
             is_known = is_equivalent(estimate, margin, scale) or estimate.reach() <= margin / 2 * scale
-            if pairs.counts[place] >= covered and not (may_win and rank < _FINALISTS):
+            if (is_known and not may_win) or (p_value := pairs.p_value(place, among)) < _EARLY_ALPHA:
                 continue
-            if (is_known and not may_win) or pairs.p_value(place, among) < _EARLY_ALPHA:
+            is_finalist = (may_win and rank < _FINALISTS) or (is_cheap and ALPHA <= p_value < _NEARLY)
+            if pairs.counts[place] >= covered and not is_finalist:
                 continue
         rivals.append(place)
     return rivals
