@@ -1,7 +1,8 @@
 """How often verdicts are right, on samples of large tables whose other rows tell the truth.
 
 Each draw runs the default `compare` on 1,000 rows. A cell's true loss is its mean on 3,000 other rows, over three
-fits that each take 750 of the 1,000. The first draws also run 20 fixed splits under a test on split means, to count its ties.
+fits that each take 750 of the 1,000.
+The first draws also run 20 fixed splits under a test on split means, to count its ties.
 """
 
 import argparse
