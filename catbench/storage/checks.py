@@ -8,15 +8,12 @@ import numpy as np
 from msgspec import Struct, structs
 
 from catbench.data.schema import Schema
-from catbench.encoders.features import Features
+from catbench.encoders.features import Codebook, Features
 from catbench.encoders.words import SharedWords
 from catbench.models.neighbours import Neighbours, Rows
 from catbench.models.pipeline import Constant, Learner, Pipeline
 from catbench.storage.boosters import Booster
 from catbench.storage.predictors import CalibratedKernel, Kernel, Layers, Trees
-
-# Where NaN or infinity has a meaning: an unseen level, and a split that sends every number one way.
-_OPEN_ENDED = ("table", "threshold")
 
 
 def require(holds: object, what: str) -> None:
@@ -37,8 +34,11 @@ def parts(value: object, name: str = "") -> Iterator[tuple[str, object]]:
 
 def check_finite(value: object) -> None:
     for name, part in parts(value):
-        if isinstance(part, np.ndarray) and part.size and name not in _OPEN_ENDED:
-            require(np.isfinite([part.min(), part.max()]).all(), f"numbers in '{name}'")
+        # A split that sends every number one way has an infinite threshold, and `native` makes an unseen level NaN.
+        if isinstance(part, Codebook):
+            require(_finite(part.table[:-1] if part.role == "native" else part.table), "codes")
+        elif isinstance(part, np.ndarray) and name not in ("table", "threshold"):
+            require(_finite(part), f"numbers in '{name}'")
 
 
 def check_schema(schema: Schema) -> None:
@@ -131,6 +131,10 @@ def _check_trees(trees: Trees, width: int, outputs: int) -> None:
     if (sets := trees.left_levels) is not None and trees.level_set is not None:
         require(sets.dtype == bool and sets.ndim == 2 and sets.size, "sets of levels")
         require(_indices(trees.level_set, len(sets), low=-1) and len(trees.level_set) == nodes, "sets of levels")
+
+
+def _finite(array: np.ndarray) -> bool:
+    return not array.size or bool(np.isfinite([array.min(), array.max()]).all())
 
 
 def _shaped(shape: tuple[int, ...], *arrays: Any) -> bool:
