@@ -34,11 +34,10 @@ def _as_stored(model: Any) -> Neighbours | None:
     """scikit-learn settles ties by the rows' order, and one-hot rows tie all the time."""
     if model.effective_metric_ not in ("euclidean", "l2"):
         return None
-    if model.n_neighbors > len(model._y):
-        raise KnownLimitError(f"n_neighbors is {model.n_neighbors}, and there are {len(model._y)} training rows")
+    count = min(model.n_neighbors, len(model._y))
     classifies = hasattr(model, "classes_")
     answers = np.eye(len(model.classes_), dtype=np.float32)[model._y] if classifies else model._y[:, None]
-    return Neighbours(Rows.of(model._fit_X), answers, model.n_neighbors, model.weights == "distance", shares_ties=True)
+    return Neighbours(Rows.of(model._fit_X), answers, count, model.weights == "distance", shares_ties=True)
 
 
 def _knn_library(shape: Shape) -> Recipe:
@@ -61,7 +60,7 @@ def _knn(shape: Shape, knobs: Knobs) -> Recipe:
 
 
 def _fit_on_sample(estimator: Any, x: Any, y: np.ndarray, seed: int) -> None:
-    rows = np.random.default_rng(seed).choice(len(y), _MOST_NEIGHBOUR_ROWS, replace=False)
+    rows = np.random.default_rng(seed).choice(len(y), min(len(y), _MOST_NEIGHBOUR_ROWS), replace=False)
     if y.dtype.kind == "i":
         rows = np.union1d(rows, np.unique(y, return_index=True)[1])
     estimator.fit(x[rows], y[rows])

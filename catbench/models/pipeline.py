@@ -13,7 +13,7 @@ from catbench.base.errors import KnownLimitError
 from catbench.data.dataset import Dataset
 from catbench.encoders.features import FeaturePlan, Features, fit_features, response_of
 from catbench.encoders.matrix import Matrix
-from catbench.models.base import Knobs, Path, Shape
+from catbench.models.base import Knobs, Path, Recipe, Shape
 from catbench.models.conditioning import Conditioner, fit_conditioner
 from catbench.models.objective import Objective
 from catbench.models.registry import MODELS, Candidate, main_estimator
@@ -23,6 +23,9 @@ _LARGEST_LOG = 300.0  # Keeps a wild prediction finite.
 _UNCENTRED = ("objective", "criterion", "loss", "fit_intercept")
 _PRIOR_ROWS = 0.5  # Probabilities are mixed with this many rows' worth of the class frequencies.
 _EVEN_SHARE = 0.01  # A class that training lacked still gets a little, so that one such row cannot decide a log loss.
+# Past this many, most classes get too few rows in any leaf or neighbourhood, and no fixed smoothing suits all tables.
+_MANY_CLASSES, _TRIAL_SHARE = 15, 0.2
+_SMOOTHINGS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 class InputFormat(Struct, frozen=True):
@@ -168,22 +171,32 @@ class Encoded:
         levels = candidate.native_levels
         form = InputFormat(self.conditioner if recipe.conditioned else None, recipe.sparse, recipe.double, levels)
         x = self.inputs.formatted(form)
-        if classes and (counts := np.bincount(y)).min() < recipe.fewest_per_class:
-            repeated = np.repeat(np.arange(len(y)), -(-recipe.fewest_per_class // counts)[y])
-            x, y = x[repeated], y[repeated]
-        if not recipe.fit:
-            recipe.estimator.fit(x, y)
-        elif rounds := recipe.fit(recipe.estimator, x, y):
-            knobs = knobs | {"stopped_at": rounds}
+        predictor, rounds = _fitted(recipe, x, y, bool(classes))
+        knobs = knobs | {"stopped_at": rounds} if rounds else knobs
 
         notes = [recipe.note] if recipe.note else []
         if native and np.nanmax(matrix.values[:, native]) >= levels:
             notes.append(f"takes {levels} levels natively, so the rarest were pooled")
         smoothing = max(recipe.smoothing, _PRIOR_ROWS / len(y) if ours else 0.0)
+        if ours and classes > _MANY_CLASSES and candidate.name in MODELS:
+            smoothing = max(smoothing, self._tried_smoothing(candidate.recipe(shape, labels, trained)[0], x, y))
         output = output if output.prior is None else TargetTransform(prior=output.prior, smoothing=smoothing)
-        stand_in = recipe.stand_in(recipe.estimator) if recipe.stand_in else None
-        learner = Learner(form, stand_in or FittedEstimator(recipe.estimator, bool(classes), x, y), output)
+        learner = Learner(form, predictor, output)
         return Fitted(learner, type(main_estimator(recipe.estimator)).__name__, knobs, notes)
+
+    def _tried_smoothing(self, recipe: Recipe, x: Any, y: np.ndarray) -> float:
+        """The share of the class frequencies that best mends a trial fit's probabilities, on rows that it left out."""
+        units = np.arange(len(y)) if self.rows.units is None else np.unique(self.rows.units, return_inverse=True)[1]
+        left_out = (np.random.default_rng(self.objective.seed).random(len(y)) < _TRIAL_SHARE)[units]
+        left_out[np.unique(y, return_index=True)[1]] = False  # Every class must train.
+        if not left_out.any():
+            return 0.0
+        predictor, _ = _fitted(recipe, x[~left_out], y[~left_out], classifies=True)
+        truth = y[left_out]
+        own = predictor.predict(x[left_out])[np.arange(len(truth)), truth]
+        # Each row's own label is taken out of the frequencies, as a new row's would be.
+        prior = (np.bincount(y)[truth] - 1) / (len(y) - 1)
+        return max(_SMOOTHINGS, key=lambda share: np.log((1 - share) * own + share * prior).sum())
 
     def _target(self, candidate: Candidate) -> tuple[np.ndarray, TargetTransform]:
         y = self.rows.y
@@ -209,6 +222,20 @@ class Encoded:
                 TargetTransform(prior=output.prior, smoothing=smoothing * (value == 0).any()),
             )
         return Fitted(Learner(InputFormat(sparse=self.inputs.matrix.is_sparse), Constant(value), output), "constant")
+
+
+def _fitted(recipe: Recipe, x: Any, y: np.ndarray, classifies: bool) -> tuple[Predictor, int | None]:
+    """With the rounds at which boosting stopped, if it stopped early."""
+    if classifies and (counts := np.bincount(y)).min() < recipe.fewest_per_class:
+        repeated = np.repeat(np.arange(len(y)), -(-recipe.fewest_per_class // counts)[y])
+        x, y = x[repeated], y[repeated]
+    rounds = None
+    if recipe.fit:
+        rounds = recipe.fit(recipe.estimator, x, y)
+    else:
+        recipe.estimator.fit(x, y)
+    stand_in = recipe.stand_in(recipe.estimator) if recipe.stand_in else None
+    return stand_in or FittedEstimator(recipe.estimator, classifies, x, y), rounds
 
 
 def check_native(candidate: Candidate, needed: bool) -> None:

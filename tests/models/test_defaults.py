@@ -42,6 +42,14 @@ def test_native_splits_do_not_learn_rare_levels_by_heart(model):
     assert held_out_loss(table, 1000, "native", model) < 1.1 * held_out_loss(table, 1000, "drop", model)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("model", ["rf", "knn", "tree", "mlp"])
+def test_many_classes_beat_a_constant(model):
+    table = levels_table(1500, 10, effect=1)
+    table["y"] = [f"class {k}" for k in table.y.argsort().argsort() // 10]
+    assert held_out_loss(table, 1200, "ohe", model) < 1
+
+
 def test_neighbours_that_tie_share_the_last_places():
     x, y = np.array([[0.0], [1], [1], [-1], [5]]), np.array([[10.0], [1], [2], [6], [99]])
     for order in ([0, 1, 2, 3, 4], [4, 3, 2, 1, 0]):
