@@ -79,6 +79,14 @@ def test_new_rows_that_match_by_chance_are_new_whatever_their_labels(apply, leve
         assert apply(train, variant)[1].shop.tolist() == pytest.approx(expected.tolist())
 
 
+def test_equal_rows_that_agree_because_one_label_is_common_are_not_copies(apply):
+    train, new = noise(1500, 1000), noise(300, 1000, seed=1)
+    train["y"] = (train.id % 20 == 0).astype(int)
+    totals, prior = train.groupby("shop").y.agg(["sum", "count"]), train.y.mean()
+    expected = new.shop.map((totals["sum"] + prior) / (totals["count"] + 1)).fillna(prior)
+    assert apply(train, new[["shop"]])[1].shop.tolist() == pytest.approx(expected.tolist())
+
+
 def test_a_second_full_grid_is_new(apply):
     grid = [f"s{k}" for k in range(300)]
     train, new = noise(900, 1).assign(shop=grid * 3), noise(300, 1, seed=1, first_id=900).assign(shop=grid)

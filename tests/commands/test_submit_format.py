@@ -36,6 +36,7 @@ def submit(tmp_path):
         ("id;y a;5,25 b;6,5", "id,y a,0 b,0", {}, "id,y a,5.25 b,6.5"),
         ("id,fold,y a,0,5.5 b,1,6.5", "id,y a,0 b,0", {}, "id,y a,5.5 b,6.5"),
         ("y 5.5 6.5", "Row,y 1,0 2,0", {"by_position": True}, "Row,y 1,5.5 2,6.5"),
+        ("id,y a,5.5 b,6.5 ,7.5", "id,y b,0 a,0", {}, "id,y b,6.5 a,5.5"),
         ("y 5.5 6.5", "id,y b,0 a,0", {"by_position": True}, "id,y b,5.5 a,6.5"),
         ("id,y a,1 b,0", "id,y a,0 b,1", {}, "id,y a,1 b,0"),
         ("id,y a,true b,false", "id,y a,False b,True", {}, "id,y a,True b,False"),

@@ -27,6 +27,7 @@ from catbench.storage.saved_encoder import SeenRows
 # Of training rows that equal another by chance. As many new rows will match, and lose a fold's worth of evidence.
 _MOST_CHANCE_SHARE = 0.2
 _MOST_COPIES = 5  # More rows than this that agree in the target too are a common case, not copies.
+_COPIES_DIFFERING = 0.1  # Of how often any two targets differ. Few tables' features explain more than the rest.
 _BEYOND_CHANCE = np.log(1e-7)  # The log of how seldom a table of new rows may be taken for a copy.
 _AGREEING_SHARE = 0.99  # Leaves room for a few edited rows.
 
@@ -119,7 +120,11 @@ def _score_places(fitted: FittedFeatures) -> np.ndarray:
 
 def _tell_rows_apart(features: np.ndarray, targets: np.ndarray) -> bool:
     _, first, which, counts = np.unique(features, return_index=True, return_inverse=True, return_counts=True)
-    by_chance = (np.bincount(which, targets != targets[first][which]) > 0) | (counts > _MOST_COPIES)
+    differing = np.count_nonzero(targets != targets[first][which])
+    shares = np.unique(targets, return_counts=True)[1] / len(targets)
+    # Copies have one target, while rows that are equal by chance differ in it, if less often than any two rows do.
+    are_copies = differing <= _COPIES_DIFFERING * (1 - shares @ shares) * (len(features) - len(first))
+    by_chance = counts > (_MOST_COPIES if are_copies else 1)
     return bool(counts[by_chance].sum() <= _MOST_CHANCE_SHARE * len(features))
 
 

@@ -103,8 +103,12 @@ def run_encode(data: Data, settings: Settings, request: EncodeRequest) -> Encode
     method = chosen_method(settings, request)
     _check_request(data, request)
     with all_or_none(), ExitStack() as stack:
-        table = stack.enter_context(open_table(data, settings))
-        test = None if request.test is None else stack.enter_context(open_table(request.test, settings))
+        table = stack.enter_context(open_table(data, settings, keep_empty_rows=request.using is not None))
+        test = (
+            None
+            if request.test is None
+            else stack.enter_context(open_table(request.test, settings, keep_empty_rows=True))
+        )
         if request.using is None:
             replay = Replay(table)
             fitted = fit_table(

@@ -77,6 +77,7 @@ def run_submission(
         _check_by_position(own, sample, ids, request.by_position)
         values = own.cells
     else:
+        own = _without_spare_rows(own, own_id, len(ids))
         _check_ids(own.cells[own_id], own)
         values = own.cells.drop(own_id)[_places(own.cells[own_id], ids, own.name, sample.name)]
     columns, notices = as_wanted(values, examples, ids, request.proba, request.positive)
@@ -124,6 +125,15 @@ def _own_id(own: Sheet, id_name: str | None, wanted: list[str]) -> str | None:
         return found
     first = own.cells.columns[0]
     return None if are_probabilities(own.cells) or ColumnFinder(wanted).has(first) else first
+
+
+def _without_spare_rows(own: Sheet, id_name: str, wanted: int) -> Sheet:
+    """predict also answers a test file's empty rows, which the competition does not ask for."""
+    named = own.cells[id_name].is_not_null()
+    if named.all() or named.sum() != wanted:
+        return own
+    notice = f"Left out {counted(len(named) - wanted, 'prediction')} with no {id_name}."
+    return Sheet(own.name, own.cells.filter(named), own.lines[named.to_numpy()], [*own.notices, notice])
 
 
 def _check_ids(ids: pl.Series, sheet: Sheet) -> None:
