@@ -29,6 +29,7 @@ class ColumnRule(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True, 
     """What a `[columns.NAME]` table of the config says about one column."""
 
     kind: Kind | None = None
+    doubtful: bool = False  # Whole numbers that training rows may also read the other way.
     order: list[str] | None = None
     missing: list[str] | None = None
     fill: Fill | None = None

@@ -25,8 +25,9 @@ from catbench.io.names import unique_names
 class CategoryEncoder(TransformerMixin, BaseEstimator):
     """Turns a table into the matrix that catbench's models see.
 
-    Categories are encoded by `method`, numbers are filled and standardised, dates become numbers, and ids and constant
-    columns are left out. The other parameters are the options of the same name; `random_state` is the seed.
+    Categories are encoded by `method`, numbers are filled and standardised, dates and free text become numbers,
+    and ids and constant columns are left out. The other parameters are the options of the same name; `random_state`
+    is the seed.
 
     Under a method that learns from the target, `fit_transform` is cross-fitted and so differs from `fit` then
     `transform`. The columns of an array are called x0, x1 and so on.
@@ -38,6 +39,7 @@ class CategoryEncoder(TransformerMixin, BaseEstimator):
         *,
         categorical: str | list[str] | None = None,
         numeric: str | list[str] | None = None,
+        text: str | list[str] | None = None,
         drop: str | list[str] | None = None,
         columns: dict[str, dict[str, Any]] | None = None,
         min_count: int = 1,
@@ -51,6 +53,7 @@ class CategoryEncoder(TransformerMixin, BaseEstimator):
         self.method = method
         self.categorical = categorical
         self.numeric = numeric
+        self.text = text
         self.drop = drop
         self.columns = columns
         self.min_count = min_count
@@ -103,7 +106,7 @@ class CategoryEncoder(TransformerMixin, BaseEstimator):
             options["target"] = unique_names(["y"], self._names)[0]
             frame = frame.with_columns(_target(y, len(frame)).alias(options["target"]))
         table = frame_table(frame, declared_in(named))
-        fitted = fit_table(table, self.method, make_settings(options), for_models=False, numbers=True)
+        fitted = fit_table(table, self.method, make_settings(options), as_matrix=True, for_models=False, numbers=True)
         self.schema_, self.features_, self.notices_ = fitted.rows.schema, fitted.features, fitted.rows.notices
         return fitted
 

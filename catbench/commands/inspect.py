@@ -1,6 +1,7 @@
 """`inspect`, from options to an Inspection."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -8,18 +9,19 @@ from catbench.base.config import make_settings
 from catbench.base.files import PathText, write_file
 from catbench.base.options import InspectOptions, with_keywords
 from catbench.base.settings import Data, Settings
-from catbench.commands.encode.fitting import fit_method, learns_from_target
+from catbench.commands.encode.fitting import fit_method, learns_from_target, logs_target
 from catbench.data.dataset import Dataset
 from catbench.data.load import survey
-from catbench.data.schema import Column
+from catbench.data.schema import CODE_REASONS, Column
 from catbench.encoders.registry import ALL_METHODS
 from catbench.io.reader import open_table
-from catbench.report.inspection import ColumnSummary, DatasetSummary, Inspection
+from catbench.report.inspection import ColumnSummary, DatasetSummary, Inspection, explained
 from catbench.stats.leaks import leak_notices
 from catbench.storage.config_file import check_new_config, config_text
 
 # The methods whose width depends on the levels. Most others give one column per category.
 SHOWN_METHODS = ("ohe", "dbe", "binary")
+_SAMPLED_TEXTS = 20_000  # Free text is as wide from this many cells as from millions.
 
 
 @with_keywords
@@ -47,9 +49,10 @@ def run_inspect(data: Data, settings: Settings, config_path: PathText | None = N
     rows = found.rows if settings.target is None else found.labelled()
     schema = rows.schema
     notices += [] if settings.target is None else leak_notices(rows)
-    widths = {method: _widths(rows, method, settings) for method in methods if method not in skipped}
+    sampled = replace(rows, texts=rows.texts.first(_SAMPLED_TEXTS))
+    widths = {method: _widths(sampled, method, settings) for method in methods if method not in skipped}
     if config_path is not None:
-        write_file(config_path, config_text(data, settings, schema, found.code_like, Path(config_path).parent))
+        write_file(config_path, config_text(data, settings, schema, Path(config_path).parent))
     dataset = DatasetSummary(
         name=table.name,
         sha256=sha256,
@@ -63,7 +66,7 @@ def run_inspect(data: Data, settings: Settings, config_path: PathText | None = N
     return Inspection(
         dataset=dataset,
         reading=table.decisions,
-        columns=[_summary(column, widths, column.name in found.code_like) for column in schema.columns],
+        columns=[_summary(column, widths) for column in schema.columns],
         widths={method: width.total() for method, width in widths.items()},
         notices=[*rows.notices, *notices],
     )
@@ -75,11 +78,13 @@ def _methods(settings: Settings) -> list[str]:
 
 
 def _widths(rows: Dataset, method: str, settings: Settings) -> Counter[str]:
-    return fit_method(rows, method, settings, log_target=False).features.widths(rows.schema)
+    log_target = rows.target is not None and logs_target(rows, settings, for_models=True)
+    return fit_method(rows, method, settings, log_target).features.widths(rows.schema)
 
 
-def _summary(column: Column, widths: dict[str, Counter[str]], code_like: bool) -> ColumnSummary:
+def _summary(column: Column, widths: dict[str, Counter[str]]) -> ColumnSummary:
     levels = 2 if column.kind == "boolean" else len(column.levels)
+    reason, flag = explained(column)
     return ColumnSummary(
         name=column.name,
         kind=column.kind,
@@ -87,7 +92,10 @@ def _summary(column: Column, widths: dict[str, Counter[str]], code_like: bool) -
         missing_share=column.missing_share,
         widths={method: width[column.name] for method, width in widths.items()},
         left_out=column.left_out,
-        looks_like_codes=code_like,
+        reason=reason,
+        flag=flag,
+        doubtful=column.doubtful,
+        looks_like_codes=column.reason in CODE_REASONS,
         decimal=column.decimal,
         unit=column.unit or None,
         date_order=column.date_order,

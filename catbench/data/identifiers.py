@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 
+from catbench.io.table import Table
+
 # With fewer rows, any column can happen to be all different.
 _FEWEST_ROWS = 20
 _FEWEST_NAMED_ROWS = 3
@@ -35,6 +37,10 @@ def has_id_name(name: str) -> bool:
     return name.lower() in ("#", "index") or (bool(words) and (words[-1] in _ID_WORDS or words[0] == "id"))
 
 
+def is_named_as_id(name: str, table: Table) -> bool:
+    return has_id_name(name) or is_saved_index(name, table.unnamed if name == table.columns[0] else [])
+
+
 def has_code_name(name: str) -> bool:
     words = _words(name)
     return has_id_name(name) or "zip" in words or (bool(words) and words[-1].endswith(_CODE_ENDINGS))
@@ -63,19 +69,6 @@ def _is_counter(values: np.ndarray) -> bool:
     used = np.bincount((values - low).astype(np.int64))
     # Steps of two are a scale, not a count.
     return bool(used.max() == 1 and used[1::2].any() and rows * (rows - 1) / 2 / span >= _EXPECTED_TIES)
-
-
-def looks_like_codes(name: str, values: np.ndarray) -> bool:
-    """For whole numbers: named like codes, or large with counts that jump about, as no measurement's do."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(distinct) < 3 or distinct[0] < 0 or len(distinct) > counts.sum() / 2:
-        return False
-    if has_code_name(name):
-        return True
-    if len(distinct) < 10 or np.median(distinct) < 10_000 or len(distinct) > counts.sum() / 4:
-        return False
-    rounded = np.mean(distinct % 5 == 0) > 0.4
-    return not rounded and bool(np.abs(np.diff(counts)).sum() > 0.8 * counts.sum())
 
 
 def _words(name: str) -> list[str]:

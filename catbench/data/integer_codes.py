@@ -6,6 +6,8 @@ because `encode` acts on that alone. Where there are training rows, `encoders.in
 
 import numpy as np
 
+from catbench.data.schema import Reason
+
 _FEWEST_VALUES = 3  # Two values are the same as a number and as a category.
 _FEWEST_ROWS_EACH = 2  # With fewer rows per value, most levels would have nothing to learn from.
 
@@ -26,7 +28,7 @@ def may_be_codes(values: np.ndarray, counts: np.ndarray) -> bool:
     return len(values) >= _FEWEST_VALUES and bool(counts.mean() >= _FEWEST_ROWS_EACH)
 
 
-def sign_of_codes(values: np.ndarray, counts: np.ndarray) -> str | None:
+def sign_of_codes(values: np.ndarray, counts: np.ndarray) -> Reason | None:
     """Why the numbers are taken for codes, if they are."""
     if np.count_nonzero(values < 0) > 1:
         return None
@@ -39,12 +41,14 @@ def sign_of_codes(values: np.ndarray, counts: np.ndarray) -> str | None:
     low, high = np.quantile(values, [0.25, 0.75])
     scattered = len(values) / 2 < _SCATTERED_SHARE * (high - low)
     if digits >= _LONG and (scattered or _counts_jump(values, counts)):
-        return f"{digits}-digit numbers that repeat"
+        return "long codes"
     if len(values) < _FEWEST_SHORT or counts.mean() < _SHORT_ROWS_EACH or (_YEARS[0] <= low and high <= _YEARS[1]):
         return None
+    if scattered and lengths.max() == len(values):
+        return "long codes"
     in_a_run = len(values) >= _RUN_SHARE * np.ptp(values) or (digits == _LONG - 1 and not scattered)
     if (in_a_run or len(values) >= _MANY_VALUES) and _counts_jump(values, counts):
-        return "whole numbers whose counts jump about"
+        return "uneven codes"
     return None
 
 

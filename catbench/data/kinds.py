@@ -12,19 +12,19 @@ from catbench.data.date_text import first_year
 from catbench.data.duration_text import HOURS_MINUTES, MINUTES_SECONDS
 from catbench.data.findings import quoted
 from catbench.data.formats import DATE_ORDER, DECIMAL, Doubt, agreed, read_one_way, weigh
+from catbench.data.free_text import Words
 from catbench.data.identifiers import (
     has_code_name,
     has_date_name,
-    has_id_name,
-    is_all_different,
+    is_named_as_id,
     is_row_number,
-    is_saved_index,
 )
+from catbench.data.integer_codes import may_be_codes, sign_of_codes
 from catbench.data.levels import category_levels
 from catbench.data.number_text import is_currency
 from catbench.data.rules import Rules
 from catbench.data.scan import Cells
-from catbench.data.schema import Column
+from catbench.data.schema import CODE_REASONS, Column, Reason
 from catbench.data.values import ValueReader, in_unit, serials
 from catbench.data.vocabulary import level_keys
 
@@ -54,13 +54,11 @@ class KindJudge:
 
     def column(self, name: str) -> Column:
         """The kind and the way it is written. Levels of a category are found later, if it is used."""
-        cells, given = self.cells[name], self.rules.kinds.get(name)
-        column = Column(name=name, kind="numeric", missing=self.rules.missing(name), method=self.rules.of(name).method)
-        marked = cells.of(cells.vocabulary.marked_missing(column.missing))
-        present = ~marked & ~cells.of(cells.vocabulary.is_missing_word)
-        kind = given or self._detect(cells, name, present, marked)
+        column = self._with_kind(name)
+        cells, kind = self.cells[name], column.kind
+        marked, present = _marked_and_present(cells, column.missing)
         gaps = marked if kind in ("unordered", "ordinal", "id") else ~present
-        column = replace(column, kind=kind, missing_share=cells.rows(gaps) / len(cells))
+        column = replace(column, missing_share=cells.rows(gaps) / len(cells))
         if name in self.rules.dropped and name != self.rules.time:
             return column
         if kind == "numeric":
@@ -89,27 +87,63 @@ class KindJudge:
             first_year=first_year(cells.of(cells.vocabulary.dates.short_year)[present]),
         )
 
-    def _detect(self, cells: Cells, name: str, present: np.ndarray, marked: np.ndarray) -> Kind:
+    def _with_kind(self, name: str) -> Column:
+        """A kind that is given keeps the values' reason if they agree, so that a written config changes nothing."""
+        rule, missing = self.rules.of(name), self.rules.missing(name)
+        found, reason = self._detect(self.cells[name], name, *_marked_and_present(self.cells[name], missing))
+        whole = reason in ("counts", *CODE_REASONS)
+        kind, doubtful = found, whole
+        if name in self.rules.kinds:
+            self.reader.findings.forget(name)
+            kind = self.rules.kinds[name]
+            doubtful &= name in self.rules.doubtful and kind in ("numeric", "unordered")
+        elif self.rules.all_categorical and name != self.rules.target and kind != "id" and reason != "empty":
+            kind, doubtful = "unordered", False
+        if kind != found or doubtful != whole:
+            reason = "given"
+        if kind == "unordered":
+            self.cells[name] = self.cells[name].without_repeats()
+        return Column(name=name, kind=kind, reason=reason, doubtful=doubtful, missing=missing, method=rule.method)
+
+    def _detect(self, cells: Cells, name: str, marked: np.ndarray, present: np.ndarray) -> tuple[Kind, Reason]:
         is_target = name == self.rules.target
-        as_category = self.rules.all_categorical and not is_target
         if not present.any():
-            return "unordered" if cells.rows(~marked) and np.count_nonzero(~marked) > 1 else "numeric"
+            return ("unordered", "labels") if np.count_nonzero(~marked) > 1 else ("numeric", "empty")
         if _is_boolean(cells, present):
-            return "unordered" if as_category else "boolean"
+            return "boolean", "yes or no"
         if _time_unit(cells, present):
-            return "unordered" if as_category else "numeric"
+            return "numeric", "times"
         if _is_date(cells, present, named=has_date_name(name) and not is_target):
-            return "unordered" if as_category else "date"
+            return "date", "dates"
         if self._is_numeric(cells, name, present):
-            values = cells.of(cells.vocabulary.amounts.by_decimal["."])
-            bare = not cells.of(cells.vocabulary.amounts.unit).any()
-            if bare and 2 * len(values) > len(cells) and self._numbers_rows(name, cells.per_row(values)):
-                return "id"
-            # A 1 that ticks some rows says something only as a level.
-            flag = not is_target and not present.all() and (values[present] == 1).all()
-            return "unordered" if as_category or flag else "numeric"
-        different = is_all_different(int(np.count_nonzero(~marked)), len(cells), self._named_as_id(name))
-        return "id" if different and not is_target else "unordered"
+            return ("numeric", "numbers") if is_target else self._kind_of_numbers(cells, name, present)
+        return (
+            ("unordered", "labels")
+            if is_target
+            else Words.of(cells, ~marked).kind(is_named_as_id(name, self.reader.table))
+        )
+
+    def _kind_of_numbers(self, cells: Cells, name: str, present: np.ndarray) -> tuple[Kind, Reason]:
+        values = cells.of(cells.vocabulary.amounts.by_decimal["."])
+        # A 1 that ticks some rows says something only as a level.
+        if not present.all() and (values[present] == 1).all():
+            return "unordered", "ticks"
+        if name == self.rules.time or not is_whole(values) or _main_unit(cells, present):
+            return "numeric", "numbers"
+        bare = not cells.of(cells.vocabulary.amounts.unit).any()
+        if (
+            bare
+            and 2 * len(values) > len(cells)
+            and is_row_number(name, cells.per_row(values), is_named_as_id(name, self.reader.table))
+        ):
+            return "id", "row numbers"
+        known = present & ~np.isnan(values)
+        distinct, counts = np.unique(np.repeat(values[known], cells.counts[known]), return_counts=True)
+        if not may_be_codes(distinct, counts):
+            return "numeric", "numbers"
+        if (sign := sign_of_codes(distinct, counts)) and _are_plain_digits(cells, known):
+            return "unordered", sign
+        return "numeric", "counts"
 
     def _is_numeric(self, cells: Cells, name: str, present: np.ndarray) -> bool:
         vocabulary = cells.vocabulary
@@ -157,14 +191,6 @@ class KindJudge:
             labels[[entry for text, entry in texts.items() if text.endswith("0") and text[:-1] in texts]] = True
         return labels
 
-    def _numbers_rows(self, name: str, values: np.ndarray) -> bool:
-        in_use = name in (self.rules.target, self.rules.time)
-        return not in_use and is_whole(values) and is_row_number(name, values, self._named_as_id(name))
-
-    def _named_as_id(self, name: str) -> bool:
-        first = name == self.reader.table.columns[0]
-        return has_id_name(name) or is_saved_index(name, self.reader.table.unnamed if first else [])
-
     @cached_property
     def _usual(self) -> dict[Doubt, str | None]:
         """The decimal mark and date order on which the columns that show them agree."""
@@ -191,6 +217,17 @@ class KindJudge:
 
 def is_whole(values: np.ndarray) -> bool:
     return not (values[:100] % 1 > 0).any() and not (np.floor(values) < values).any()
+
+
+def _marked_and_present(cells: Cells, markers: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The entries that are gaps in any kind of column, and those that are not even a word such as NA."""
+    marked = cells.of(cells.vocabulary.marked_missing(markers))
+    return marked, ~marked & ~cells.of(cells.vocabulary.is_missing_word)
+
+
+def _are_plain_digits(cells: Cells, entries: np.ndarray) -> bool:
+    """Nobody writes a code as 12,500. A spreadsheet may have made it 12500.0."""
+    return cells.vocabulary.texts.gather(cells.entries[entries]).str.contains(r"^-?[0-9]+(?:\.0)?$").all()
 
 
 def _shown(cells: Cells, doubt: Doubt) -> str | None:

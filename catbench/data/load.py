@@ -1,6 +1,5 @@
 """From a table to a Dataset, deciding the schema on the way."""
 
-import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,9 +11,10 @@ from catbench.base.errors import CatbenchError
 from catbench.base.settings import Data, Settings, Task
 from catbench.base.text import listed
 from catbench.data.dataset import Dataset
-from catbench.data.identifiers import has_id_name, is_saved_index, looks_like_codes
+from catbench.data.free_text import Skimmer
+from catbench.data.identifiers import has_id_name, is_named_as_id, is_saved_index
 from catbench.data.identity import row_fingerprints, twin_codes, with_values
-from catbench.data.kinds import KindJudge, is_whole
+from catbench.data.kinds import KindJudge
 from catbench.data.levels import category_levels, report_case
 from catbench.data.rules import Rules, resolve_rules
 from catbench.data.scan import Cells, Scan
@@ -36,7 +36,6 @@ class Survey:
     rows: Dataset  # Its target is not set.
     targets: np.ndarray | None  # Per row: the value, or the class as a float. NaN for none.
     lines: np.ndarray
-    code_like: list[str]
     line_word: str
 
     def labelled(self) -> Dataset:
@@ -79,18 +78,20 @@ def survey(
     *,
     twins: bool = True,
     numbers: bool = True,
+    for_matrix: bool = True,
     parts: Callable[[], Iterable[Batch]] | None = None,
 ) -> Survey:
-    """Without `numbers`, columns of numbers and dates are left out, for callers that only copy them."""
+    """For callers that only copy them, numbers and dates are left out without `numbers`.
+
+    Without `for_matrix`, so is free text, and whole numbers are what their values make them.
+    """
     rules = resolve_rules(table, settings)
     names = table.columns
-    measurable = {name for name in names if settings.decimal != "," and rules.may_be_measured(name)}
-    scan = Scan(lambda: one_ahead((parts or table.parts)()), names, measurable)
-    cells = {name: scan.take(name) for name in names}
-    reader = ValueReader(table, settings, scan.lines)
-    refuse_totals_row(table, scan.lines, cells.values())
+    cells, skimmed, lines = _scanned(table, settings, rules, parts or table.parts, for_matrix)
+    reader = ValueReader(table, settings, lines)
+    refuse_totals_row(table, lines, cells.values())
     judge = KindJudge(reader, rules, cells)
-    judged = {name: judge.column(name) for name in names}
+    judged = {name: skimmed.get(name) or judge.column(name) for name in names}
     splits = _split_arrays(reader, rules, cells, judged)
 
     target, task, targets = None, None, None
@@ -99,25 +100,47 @@ def survey(
             reader, cells.pop(rules.target), judged[rules.target], kind_given=rules.target in rules.kinds
         )
         _report_telling_counters(reader, rules, cells, judged, targets, task)
-    builder = _Builder(reader, rules, numbers, np.zeros(len(scan), np.uint64) if twins else None)
-    columns = [builder.add(judged[name], cells.pop(name)) for name in names if name != rules.target]
+    builder = _Builder(reader, rules, numbers, for_matrix, np.zeros(len(lines), np.uint64) if twins else None)
+    columns = [builder.add(judged[name], cells.pop(name, None)) for name in names if name != rules.target]
     label, place = _label_column(table, rules, columns), names.index(rules.target) if rules.target else 0
     schema = Schema(
         columns=columns, target=target, task=task, id=label, target_place=place, separator=table.separator or ","
     )
     rows = Dataset(
         schema=schema,
-        numbers=stacked(builder.numbers, len(scan), np.float64),
-        codes=stacked(builder.codes, len(scan), np.int32),
+        numbers=stacked(builder.numbers, len(lines), np.float64),
+        codes=stacked(builder.codes, len(lines), np.int32),
         levels=[column.levels for column in schema.categories],
+        texts=reader.texts,
         name=table.name,
-        notices=[*table.notices, *reader.findings.notices(), *_codes_notice(builder.code_like)],
+        notices=[*table.notices, *reader.findings.notices()],
         **splits,
     )
     if builder.copied is not None:
         identities = row_fingerprints(rows, with_target=False) ^ builder.copied
         rows = replace(rows, twins=twin_codes(identities if targets is None else with_values(identities, targets)))
-    return Survey(rows, targets, scan.lines, builder.code_like, table.line_word)
+    return Survey(rows, targets, lines, table.line_word)
+
+
+def _scanned(
+    table: Table, settings: Settings, rules: Rules, parts: Callable[[], Iterable[Batch]], for_matrix: bool
+) -> tuple[dict[str, Cells], dict[str, Column], np.ndarray]:
+    """The columns that are held, those that skimming settled, and each row's line."""
+    names = table.columns
+    measurable = {name for name in names if settings.decimal != "," and rules.may_be_measured(name)}
+    skimmer = Skimmer(lambda: one_ahead(parts()), [] if for_matrix else [*filter(rules.may_be_skimmed, names)])
+    scan = Scan(skimmer.parts, names, measurable)
+    cells, skimmed = {name: scan.take(name) for name in scan.names}, {}
+    for name, words, missing_share in skimmer.skimmed():
+        found, reason = words.kind(is_named_as_id(name, table))
+        kind = rules.kinds.get(name, found)
+        if kind != "unordered" or name in rules.dropped:
+            reason = reason if kind == found else "given"
+            skimmed[name] = Column(name=name, kind=kind, reason=reason, missing_share=missing_share)
+    if misjudged := [name for name in names if name not in cells and name not in skimmed]:
+        again = Scan(table.parts, misjudged)
+        cells |= {name: again.take(name) for name in misjudged}
+    return cells, skimmed, scan.lines
 
 
 def stacked(columns: list[np.ndarray], rows: int, dtype: Any) -> np.ndarray:
@@ -141,16 +164,20 @@ def left_out_notice(columns: list[Column], label: str = "Left out") -> list[str]
 class _Builder:
     """Settles which columns are features, and gathers their arrays."""
 
-    def __init__(self, reader: ValueReader, rules: Rules, with_numbers: bool, copied: np.ndarray | None) -> None:
+    def __init__(
+        self, reader: ValueReader, rules: Rules, with_numbers: bool, for_matrix: bool, copied: np.ndarray | None
+    ) -> None:
         self.copied = copied  # Fingerprints of the features that the Dataset does not hold, if they are wanted.
-        self.reader, self.rules, self.with_numbers = reader, rules, with_numbers
+        self.reader, self.rules, self.with_numbers, self.for_matrix = reader, rules, with_numbers, for_matrix
         self.numbers: list[np.ndarray] = []
         self.codes: list[np.ndarray] = []
-        self.code_like: list[str] = []
 
-    def add(self, column: Column, cells: Cells) -> Column:
+    def add(self, column: Column, cells: Cells | None) -> Column:
+        """`cells` is None for a column that was only skimmed."""
         if reason := self._reason_to_leave_out(column):
             return structs.replace(column, left_out=reason)
+        assert cells is not None
+        column = structs.replace(column, doubtful=column.doubtful and self.for_matrix)
         if column.kind == "unordered":
             return self._add_category(column, cells)
         values = self.reader.values(cells, column)
@@ -158,8 +185,6 @@ class _Builder:
         column = structs.replace(column, missing_share=int(np.count_nonzero(gaps)) / len(gaps))
         if gaps.all() or np.fmin.reduce(values) == np.fmax.reduce(values):
             return structs.replace(column, left_out="empty" if gaps.all() else "constant")
-        if column.kind == "numeric" and column.name not in self.rules.kinds and not column.unit and is_whole(values):
-            self.code_like += [column.name] if looks_like_codes(column.name, values) else []
         if not self.with_numbers and not column.levels:
             self.reader.findings.forget(column.name)
             self.copied = None if self.copied is None else with_values(self.copied, values)
@@ -185,6 +210,7 @@ class _Builder:
             "id": column.kind == "id",
             "empty": column.missing_share == 1,
             f"{SPARSE_PREFIX}{100 * (limit or 0):g}%": limit is not None and column.missing_share > limit,
+            COPIED: column.kind == "text" and not self.for_matrix,
         }
         return next((reason for reason, holds in reasons.items() if holds), None)
 
@@ -209,7 +235,7 @@ def _report_telling_counters(
     task: Task,
 ) -> None:
     for name, column in columns.items():
-        if column.kind == "id" and name not in (*rules.kinds, *rules.dropped):
+        if column.reason == "row numbers" and name not in (*rules.kinds, *rules.dropped):
             values = cells[name].per_row(cells[name].of(cells[name].vocabulary.amounts.by_decimal["."]))
             if follows_order(targets, task, values):
                 reader.findings.add("telling", name, "the target follows its order")
@@ -228,14 +254,6 @@ def _label_column(table: Table, rules: Rules, columns: list[Column]) -> str | No
     return next(iter([*given, *filter(has_id_name, found), *found]), None)
 
 
-def _codes_notice(names: list[str]) -> list[str]:
-    if not names:
-        return []
-    flag = shlex.quote(",".join(name.replace(",", "\\,") for name in names[:12]))
-    more = f" ({len(names) - 12} more are marked by inspect)" if len(names) > 12 else ""
-    return [f"Some whole numbers look like codes. If they are, give --categorical {flag}{more}"]
-
-
 def _split_arrays(
     reader: ValueReader, rules: Rules, cells: dict[str, Cells], columns: dict[str, Column]
 ) -> dict[str, Any]:
@@ -251,7 +269,7 @@ def _split_arrays(
         _refuse_gaps(reader, gaps, f"--fold-column {rules.fold} has no value")
     if rules.time is not None:
         column = columns[rules.time]
-        readable = structs.replace(column, kind="numeric") if column.kind in ("id", "unordered") else column
+        readable = structs.replace(column, kind="numeric") if column.kind in ("id", "unordered", "text") else column
         arrays["times"] = reader.instants(cells[rules.time], readable)
         _refuse_gaps(reader, ~np.isfinite(arrays["times"]), f"--time {rules.time} has no date or number")
     return arrays

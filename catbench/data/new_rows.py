@@ -137,6 +137,7 @@ class BatchReader:
             numbers=stacked(numbers, len(scan), np.float64),
             codes=stacked(codes, len(scan), np.int32),
             levels=levels,
+            texts=reader.texts,
             name=self.table.name,
             positions=np.arange(start, start + len(scan)) if self._target else None,
         )

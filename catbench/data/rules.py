@@ -9,7 +9,7 @@ from catbench.base.settings import ColumnRule, Kind, Settings
 from catbench.io.names import ColumnFinder
 from catbench.io.table import Table
 
-_FLAGS: dict[str, Kind] = {"categorical": "unordered", "numeric": "numeric", "id": "id"}
+_FLAGS: dict[str, Kind] = {"categorical": "unordered", "numeric": "numeric", "text": "text", "id": "id"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Rules:
     all_categorical: bool
     markers: list[str]
     literal: list[str]  # Columns in which the user wants every number taken at its word.
+    doubtful: list[str]  # Whole numbers whose configured kind is only a first reading.
 
     def of(self, name: str) -> ColumnRule:
         return self.columns.get(name) or ColumnRule()
@@ -36,6 +37,11 @@ class Rules:
     def may_be_measured(self, name: str) -> bool:
         default = None if self.all_categorical and name != self.target else "numeric"
         return self.kinds.get(name, default) in ("numeric", "id") and name not in (self.group, self.fold)
+
+    def may_be_skimmed(self, name: str) -> bool:
+        default = "unordered" if self.all_categorical else "text"
+        in_use = name in (self.target, self.group, self.time, self.fold)
+        return not in_use and (name in self.dropped or self.kinds.get(name, default) in ("text", "id"))
 
 
 def resolve_rules(table: Table, settings: Settings) -> Rules:
@@ -49,12 +55,17 @@ def resolve_rules(table: Table, settings: Settings) -> Rules:
     for flag, kind in _FLAGS.items():
         for name in _names(finder, [] if flag == "categorical" and everything else getattr(settings, flag)):
             if flagged.setdefault(name, kind) != kind:
-                raise CatbenchError(f"{name} is given two kinds. Name it in one of --categorical, --numeric and --id.")
+                raise CatbenchError(
+                    f"{name} is given two kinds. Name it in one of --categorical, --numeric, --text and --id."
+                )
     columns = {finder.require(name): rule for name, rule in settings.columns.items()}
     configured = {name: rule.kind or "ordinal" for name, rule in columns.items() if rule.kind or rule.order}
     if everything:
-        configured = {name: kind for name, kind in configured.items() if kind in ("ordinal", "id") or name == target}
+        configured = {
+            name: kind for name, kind in configured.items() if kind in ("ordinal", "text", "id") or name == target
+        }
     literal = _names(finder, settings.numeric) + [name for name, rule in columns.items() if rule.missing == []]
+    doubtful = [name for name, rule in columns.items() if rule.doubtful and name not in flagged]
     kinds = configured | flagged
     for name, declared in table.declared.items():
         if name not in kinds and name != time and not (name == target and settings.task == "regression"):
@@ -62,12 +73,12 @@ def resolve_rules(table: Table, settings: Settings) -> Rules:
         if kinds.get(name) == "ordinal" and declared.ordered and not (rule := columns.get(name, ColumnRule())).order:
             columns[name] = replace(rule, order=declared.levels)
     dropped = _names(finder, settings.drop)
-    if target is not None and (target in (*dropped, group, time, fold) or kinds.get(target) == "id"):
+    if target is not None and (target in (*dropped, group, time, fold) or kinds.get(target) in ("id", "text")):
         raise CatbenchError(
-            f"{target} is the target, so it cannot also be in --drop, --id, --group, --time or --fold-column."
+            f"{target} is the target, so it cannot also be in --drop, --id, --text, --group, --time or --fold-column."
         )
     table.refuse_nested(name for name in table.columns if name not in dropped and kinds.get(name) != "id")
-    return Rules(target, group, time, fold, dropped, kinds, columns, everything, settings.missing, literal)
+    return Rules(target, group, time, fold, dropped, kinds, columns, everything, settings.missing, literal, doubtful)
 
 
 def _names(finder: ColumnFinder, given: list[str]) -> list[str]:

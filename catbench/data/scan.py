@@ -46,6 +46,9 @@ class Cells:
     def text(self, entry: int | np.integer) -> str:
         return self.vocabulary.text(int(self.entries[entry]))
 
+    def without_repeats(self) -> "Cells":
+        return self
+
 
 class _NumberCells(Cells):
     """Many different plain numbers. Finding the repeats would cost more than it saves, so each row is an entry."""
@@ -73,9 +76,16 @@ class _NumberCells(Cells):
     def rows(self, chosen: np.ndarray) -> int:
         return int(np.count_nonzero(chosen))
 
+    def without_repeats(self) -> Cells:
+        values, codes, counts = np.unique(
+            self.vocabulary.amounts.by_decimal["."], return_inverse=True, return_counts=True
+        )
+        texts = NumberVocabulary(values, has_points=False).texts
+        return Cells(Vocabulary(texts), np.arange(len(values)), counts, codes)
+
 
 class Scan:
-    """Reads the named columns of every part. Each column can then be taken once, which frees its memory."""
+    """Reads those of the named columns that the parts have. Each can then be taken once, which frees its memory."""
 
     def __init__(
         self,
@@ -93,6 +103,8 @@ class Scan:
         spoiled: list[str] = []
         for part in parts():
             if not lines:
+                present = set(part.cells.columns)
+                names = self.names = [name for name in names if name in present]
                 self._measured = _plainly_measured(select(part.cells, [n for n in names if n in may_be_measured]))
             lines.append(part.lines.astype(np.uint32))
             self._add_texts(part.cells, [name for name in names if name not in self._measured and name not in spoiled])

@@ -1,6 +1,6 @@
 """What each column is. Decided once, over the whole training table, and saved with every model."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -15,10 +15,18 @@ SPARSE_PREFIX = "missing in over "
 COPIED = "copied"
 POSIX_FIRST_YEAR = 1969  # Two-digit years run from 1969 to 2068.
 
+# Why a column has its kind. report.inspection words them.
+Reason = Literal[
+    "given", "empty", "yes or no", "times", "dates", "numbers", "counts", "long codes", "uneven codes", "ticks",
+    "row numbers", "all different", "labels", "free text",
+]  # fmt: skip
+CODE_REASONS = ("long codes", "uneven codes")
+
 
 class Column(Struct, kw_only=True, frozen=True):
     name: str
     kind: Kind
+    reason: Reason = "given"
     # Unordered: sorted, with MISSING_LEVEL last. Ordinal: lowest first. A class target: its labels.
     # Boolean: the spellings of false and true, unless they are the numbers 0 and 1.
     levels: list[str] = []
@@ -72,6 +80,10 @@ class Schema(Struct, kw_only=True, frozen=True):
     @property
     def doubtful(self) -> list[Column]:
         return [column for column in self.features if column.doubtful]
+
+    @property
+    def texts(self) -> list[Column]:
+        return [column for column in self.features if column.kind == "text"]
 
     @property
     def encodable(self) -> list[Column]:

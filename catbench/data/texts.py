@@ -24,7 +24,9 @@ class Texts:
         """Their keys: checksums that fit a float, so that equal texts have equal keys in any table."""
         keys = []
         for text in texts:
-            keys.append(float(int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 11))
+            keys.append(
+                float(int.from_bytes(hashlib.blake2b(" ".join(text.split()).encode(), digest_size=8).digest()) >> 11)
+            )
             self.by_key[keys[-1]] = text
         return np.array(keys)
 

@@ -15,6 +15,7 @@ from catbench.data.levels import match_levels
 from catbench.data.number_text import is_currency
 from catbench.data.scan import Cells
 from catbench.data.schema import Column
+from catbench.data.texts import Texts
 from catbench.io.table import Table
 
 # Beside these, a bare number is on another scale, and not just a value whose unit was left off.
@@ -28,6 +29,7 @@ class ValueReader:
     settings: Settings
     lines: np.ndarray
     findings: Findings = field(default_factory=Findings)
+    texts: Texts = field(default_factory=Texts)
 
     def values(self, cells: Cells, column: Column) -> np.ndarray:
         """One per row, with NaN for a gap."""
@@ -39,6 +41,9 @@ class ValueReader:
             values = cells.of(vocabulary.truth).astype(np.float64)
         elif column.kind == "date":
             values = self._days(cells, column)
+        elif column.kind == "text":
+            keys = self.texts.add(vocabulary.texts.gather(cells.entries))
+            values = _without(keys, gaps_among_values(cells, column))
         elif column.unit in TIME_UNITS:
             values = cells.of(vocabulary.seconds[column.unit])
         else:

@@ -15,10 +15,13 @@ from catbench.encoders.target import estimated_smoothing
 
 _CHANCE = 0.005  # Of a wrong finding, per column. Among 200 counts, about one gets levels that it does not need.
 _SMALLEST_SHARE = 0.005  # Of the unexplained variance. Levels that hold less move a loss by under 0.3%.
+_LEAST_ROUGHNESS = 0.1  # Of the variance between levels. A curve misses less than this of a sharp bend or a step.
 _MOST_ROWS = 200_000  # Enough to see that share.
 _TAIL = 4.0  # Standard deviations. Further out, a freak row or one special value (0 for "none") counts for no more.
 _LEVELS_PER_BEND = 3  # A trend is a polynomial in the levels' order, with one more degree for this many levels,
 _MOST_BENDS = 8  # up to this degree.
+_PRIOR_ROWS = 4  # How much the spread within all levels counts towards one level's own.
+_TINY = 1e-18  # A variance that is only rounding error. The target's is 1.
 
 
 class AddedLevels(Struct, frozen=True):
@@ -79,6 +82,7 @@ def fit_integer_views(rows: Dataset, response: np.ndarray | None) -> IntegerView
     if len(rows) > _MOST_ROWS:
         chosen = random_stream("integers").choice(len(rows), _MOST_ROWS, replace=False)
         sample, response = rows.take(chosen), response[chosen]
+    response = response / (response.std() or 1)
     codes = {place: _as_numbers(sample, place) for place, column in enumerate(schema.categories) if column.doubtful}
     measured = [number.column.kind != "text" for number in schema.numbers]
     residuals = _unexplained(sample, np.column_stack([sample.numbers[:, measured], *codes.values()]), response)
@@ -86,10 +90,10 @@ def fit_integer_views(rows: Dataset, response: np.ndarray | None) -> IntegerView
         if column.doubtful and _LevelMeans(sample.numbers[:, place], residuals, sample.units).differ_beyond_trend():
             views.added_levels.append(AddedLevels(place, np.unique(rows.numbers[:, place])))
     for place, values in codes.items():
-        left = _LevelMeans(values, residuals, sample.units)
-        if _LevelMeans(values, response, sample.units).follow_trend():
+        alone, among_others = (_LevelMeans(values, outputs, sample.units) for outputs in (response, residuals))
+        if alone.follow_trend():
             views.added_numbers.append(place)
-            if not left.differ_beyond_trend():
+            if not (alone.differ_beyond_trend() or among_others.differ_beyond_trend()):
                 views.idle_levels.append(place)
     return views
 
@@ -99,48 +103,54 @@ class _LevelMeans:
 
     def __init__(self, values: np.ndarray, outputs: np.ndarray, units: np.ndarray | None) -> None:
         rows = np.flatnonzero(~np.isnan(values))
-        self.values, codes = np.unique(values[rows], return_inverse=True)
+        distinct, codes = np.unique(values[rows], return_inverse=True)
         if units is not None:
             # Copies, or the rows of one group, agree with each other whatever the column means.
-            first = np.unique(units[rows].astype(np.int64) * len(self.values) + codes, return_index=True)[1]
+            first = np.unique(units[rows].astype(np.int64) * len(distinct) + codes, return_index=True)[1]
             rows, codes = rows[first], codes[first]
-        self.counts = np.bincount(codes)[:, None]
-        self.rows, self.levels = len(rows), len(self.values)
-        sums = np.column_stack([np.bincount(codes, output) for output in outputs[rows].T])
-        self.means = sums / self.counts
-        self.within = ((outputs[rows] - self.means[codes]) ** 2).sum(axis=0) / max(self.rows - self.levels, 1)
+        counts, outputs = np.bincount(codes)[:, None], outputs[rows]
+        means = np.column_stack([np.bincount(codes, output) for output in outputs.T]) / counts
+        squares = np.column_stack([np.bincount(codes, output**2) for output in (outputs - means[codes]).T])
+        self.values, self.counts, self.means, self.squares = distinct, counts, means, squares
 
     def differ_beyond_trend(self) -> bool:
         from scipy.special import fdtrc
 
-        if not 2 < self.levels < self.rows or not self.within.any():
-            return bool(2 < self.levels < self.rows and self._off_trend(self.counts)[0].any())
-        squares, spare = self._off_trend(self.counts)
-        within = np.maximum(self.within, self.within.max() * 1e-9)
-        ratio = np.minimum(squares / within, _TAIL**2).sum(axis=0) / spare
-        share = (squares.sum() - spare * within.sum()) / (self.rows * within.sum())
-        return bool(share > _SMALLEST_SHARE and _is_finding(fdtrc(spare, self.rows - self.levels, ratio)))
+        # A lone row cannot show that its level differs, and rare values often belong to odd rows.
+        repeated = self.counts[:, 0] > 1
+        if np.count_nonzero(repeated) <= 2:
+            return False
+        counts, squares = self.counts[repeated], self.squares[repeated]
+        off, total, spare = _off_trend(self.values[repeated], self.means[repeated], counts)
+        freedom = int(counts.sum()) - len(counts)
+        within = np.maximum(squares.sum(axis=0) / freedom, _TINY)
+        # The mean of a level whose rows disagree says less.
+        noise = np.maximum(within, (squares + _PRIOR_ROWS * within) / (counts - 1 + _PRIOR_ROWS))
+        ratio = np.minimum(off / noise, _TAIL**2).sum(axis=0) / spare
+        beyond_chance = off.sum() - spare * within.sum()
+        least = max(_SMALLEST_SHARE * self.counts.sum() * within.sum(), _LEAST_ROUGHNESS * total.sum())
+        return bool(beyond_chance > least) and _is_finding(fdtrc(spare, freedom, ratio))
 
     def follow_trend(self) -> bool:
         """Judged against how far levels stray from the curve, since a few large levels can lie on any line by luck."""
         from scipy.special import fdtrc
 
-        if self.levels <= 2:
+        if len(self.values) <= 2:
             return False
-        weights = np.sqrt(self.counts)
-        squares, spare = self._off_trend(weights)
-        total = (weights * (self.means - np.average(self.means, 0, weights[:, 0])) ** 2).sum(axis=0)
-        off, bends = np.maximum(squares.sum(axis=0), 1e-300), self.levels - spare - 1
-        return _is_finding(fdtrc(bends, spare, np.maximum(total - off, 0) / bends / (off / spare)))
+        weights = np.sqrt(self.counts)  # Between equal, as level effects would have it, and by rows, as noise would.
+        off, total, spare = _off_trend(self.values, self.means, weights)
+        left, bends = np.maximum(off.sum(axis=0), _TINY), len(self.values) - spare - 1
+        return _is_finding(fdtrc(bends, spare, np.maximum(total - left, 0) / bends / (left / spare)))
 
-    def _off_trend(self, weights: np.ndarray) -> tuple[np.ndarray, int]:
-        """Each level's weighted squared distance from the curve, and the degrees of freedom that the curve leaves."""
-        degree = min((self.levels - 1) // _LEVELS_PER_BEND, _MOST_BENDS)
-        curves = np.polynomial.legendre.legvander(np.linspace(-1, 1, self.levels), degree)
-        basis = np.column_stack([curves, (self.values - self.values[0]) / np.ptp(self.values)]) * np.sqrt(weights)
-        scaled = self.means * np.sqrt(weights)
-        coefficients, _, rank, _ = np.linalg.lstsq(basis, scaled)
-        return (scaled - basis @ coefficients) ** 2, self.levels - int(rank)
+
+def _off_trend(values: np.ndarray, means: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Weighted squares: each level's from the curve, and all levels' from their mean. Then the freedom that is left."""
+    degree = min((len(values) - 1) // _LEVELS_PER_BEND, _MOST_BENDS)
+    curves = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(values)), degree)
+    basis = np.column_stack([curves, (values - values[0]) / np.ptp(values)]) * np.sqrt(weights)
+    scaled = (means - np.average(means, 0, weights[:, 0])) * np.sqrt(weights)
+    coefficients, _, rank, _ = np.linalg.lstsq(basis, scaled)
+    return (scaled - basis @ coefficients) ** 2, (scaled**2).sum(axis=0), len(values) - int(rank)
 
 
 def _is_finding(chances: np.ndarray) -> bool:

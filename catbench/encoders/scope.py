@@ -30,6 +30,6 @@ def scope_notices(dataset: Dataset, encoded: list[Column]) -> list[str]:
             f"Whole numbers encoded as categories, where a split's training rows bear that out: {listed(whole, _SHOWN)}"
             " (--categorical or --numeric settles it)."
         )
-    if texts := [column.name for column in dataset.schema.features if column.kind == "text"]:
+    if texts := [column.name for column in dataset.schema.texts]:
         sentences.append(f"Free text, read the same way under every method: {listed(texts, _SHOWN)}.")
     return [" ".join(sentences)] if sentences else []

@@ -1,26 +1,29 @@
 """What `inspect` finds, and how it is shown. Its JSON is the Inspection, field for field."""
 
-import shutil
-import textwrap
+import re
 
 import msgspec
 from msgspec import Struct
-from rich.cells import cell_len
 
 from catbench.base.settings import Format, Kind, Task
-from catbench.base.text import counted, listed, printable
-from catbench.report.document import Sentence, TextTable
+from catbench.base.text import counted, listed
+from catbench.data.schema import Column, Reason
+from catbench.report.document import Block, Entry, Sentence, TextTable
 from catbench.report.exports import csv_text, markdown
+from catbench.report.terminal import blocks_text
 
 
 class ColumnSummary(Struct, kw_only=True, frozen=True):
     name: str
     kind: Kind
+    reason: str
+    flag: str  # Give it with the column's name to change the kind.
+    doubtful: bool  # Whole numbers that training rows may show to be codes, or measurements.
+    looks_like_codes: bool  # Whole numbers that were made a category by their values alone.
     levels: int | None  # For categories, ordinals and booleans that are features.
     missing_share: float
     widths: dict[str, int]  # Columns in the models' matrix, by method.
     left_out: str | None
-    looks_like_codes: bool
     decimal: str | None
     unit: str | None
     date_order: str | None
@@ -49,52 +52,56 @@ class Inspection(Struct, kw_only=True, frozen=True):
         return render(self, "table")
 
 
-_GAP = "  "
-_NARROWEST_NAME = 16
 _DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
+_REASONS: dict[Reason, str] = {
+    "given": "set by a flag, the config or the DataFrame's type",
+    "empty": "no values",
+    "yes or no": "two values that mean yes and no",
+    "times": "clock times or durations",
+    "dates": "dates",
+    "numbers": "numbers",
+    "counts": "whole numbers that repeat; also a category where training rows show that",
+    "long codes": "codes: scattered whole numbers of one length that repeat",
+    "uneven codes": "codes: whole numbers that are far commoner or rarer than their neighbours",
+    "ticks": "a 1 in some rows and nothing in the others",
+    "row numbers": "a different whole number for each row",
+    "all different": "a different label for nearly every row",
+    "labels": "labels that repeat",
+    "free text": "several words a cell, and few cells alike",
+}
+_SHOWN_NAMES = 12
+_NUMBER = re.compile(r"\W*[\d.,]+(?: \w+|\W*)")
+
+
+def explained(column: Column) -> tuple[str, str]:
+    """Why the column has its kind, and the flag that gives it the likeliest other one."""
+    flag = "--categorical"
+    if column.reason == "row numbers":
+        flag = "--numeric"
+    elif column.kind == "unordered":
+        numbers = sum(_NUMBER.fullmatch(level) is not None for level in column.levels[:_SHOWN_NAMES])
+        flag = "--numeric" if 2 * numbers > min(len(column.levels), _SHOWN_NAMES) else "--text"
+    return _REASONS[column.reason], flag
 
 
 def render(found: Inspection, format: Format) -> str:
     if format == "json":
         return msgspec.json.format(msgspec.json.encode(found)).decode() + "\n"
-    return {"table": _table, "csv": _csv, "markdown": _markdown}[format](found)
+    if format == "csv":
+        return _csv(found)
+    return (markdown if format == "markdown" else blocks_text)(inspection_blocks(found))
 
 
-def _table(found: Inspection) -> str:
-    """Laid out by hand: a Rich table of a few hundred columns takes longer than reading them."""
-    rows, screen = [[printable(cell) for cell in row] for row in _cells(found)], shutil.get_terminal_size().columns
-    widths = [max(cell_len(row[place]) for row in rows) for place in range(len(rows[0]))]
-    room = max(screen - sum(widths[1:]) - len(_GAP) * (len(widths) - 1), _NARROWEST_NAME)
-    widths[0] = max(width for row in rows if (width := cell_len(row[0])) <= room)
-    lines = []
-    for name, *cells in rows:
-        # A long name gets a line of its own.
-        above, name = (f"{name}\n", "") if cell_len(name) > room else ("", name)
-        padded = (_padded(cell, widths[at], left=at in (0, 1, len(cells))) for at, cell in enumerate([name, *cells]))
-        lines.append(above + _GAP.join(padded).rstrip())
-    rule = "-" * min(sum(widths) + len(_GAP) * (len(widths) - 1), screen)
-    heading = [textwrap.fill(printable(line), screen, subsequent_indent="  ") for line in _heading(found)]
-    return "\n".join([*heading, "", lines[0], rule, *lines[1:-1], rule, lines[-1], ""])
-
-
-def _markdown(found: Inspection) -> str:
-    header, *rows = _cells(found)
-    return markdown([*map(Sentence, _heading(found)), TextTable("", header, [[*row] for row in rows], numeric_from=2)])
+def inspection_blocks(found: Inspection) -> list[Block]:
+    return [*map(Sentence, _heading(found)), _columns_table(found), _reasons_table(found)]
 
 
 def _csv(found: Inspection) -> str:
     rows = (
-        [
-            column.name,
-            column.kind,
-            column.levels,
-            round(column.missing_share, 6),
-            *column.widths.values(),
-            _note(column),
-        ]
-        for column in found.columns
+        [c.name, c.kind, c.levels, round(c.missing_share, 6), *c.widths.values(), _note(c), c.reason, c.flag]
+        for c in found.columns
     )
-    return csv_text(["column", "kind", "levels", "missing_share", *found.widths, "note"], rows)
+    return csv_text(["column", "kind", "levels", "missing_share", *found.widths, "note", "reason", "flag"], rows)
 
 
 def _heading(found: Inspection) -> list[str]:
@@ -114,21 +121,29 @@ def _heading(found: Inspection) -> list[str]:
     return lines
 
 
-def _cells(found: Inspection) -> list[list[str]]:
-    rows = [["Column", "Kind", "Levels", "Missing", *found.widths, "Note"]]
+def _columns_table(found: Inspection) -> TextTable:
+    rows: list[list[str | Entry]] = []
     for column in found.columns:
         widths = ["" if column.left_out else f"{width:,}" for width in column.widths.values()]
         levels = f"{column.levels:,}" if column.levels else ""
-        rows.append([column.name, column.kind, levels, _percent(column.missing_share), *widths, _note(column)])
-    rows.append(["Encoded width", "", "", "", *(f"{width:,}" for width in found.widths.values()), ""])
-    return rows
+        rows.append([column.name, column.kind, _note(column), levels, _percent(column.missing_share), *widths])
+    total: list[str | Entry] = ["Encoded width", "", "", "", "", *(f"{width:,}" for width in found.widths.values())]
+    return TextTable("", ["Column", "Kind", "Note", "Levels", "Missing", *found.widths], rows, [total], numeric_from=3)
+
+
+def _reasons_table(found: Inspection) -> TextTable:
+    """Columns with one reason share a row, so that a wide table's are read at a glance."""
+    names: dict[tuple[str, str, str], list[str]] = {}
+    for column in found.columns:
+        names.setdefault((column.kind, column.reason, column.flag), []).append(column.name)
+    rows: list[list[str | Entry]] = [[listed(own, _SHOWN_NAMES), *why] for why, own in sorted(names.items())]
+    return TextTable("", ["Columns", "Kind", "Why", "To change"], rows, numeric_from=None)
 
 
 def _note(column: ColumnSummary) -> str:
     if column.left_out:
         return f"left out: {column.left_out}"
     remarks = (
-        "looks like codes" if column.looks_like_codes else None,
         column.unit and f"in {column.unit}",
         "decimal comma" if column.decimal == "," else None,
         _DATE_ORDERS.get(column.date_order or ""),
@@ -140,8 +155,3 @@ def _percent(share: float) -> str:
     if share in (0, 1):
         return "100%" if share else ""
     return "<1%" if share < 0.01 else ">99%" if share > 0.99 else f"{share:.0%}"
-
-
-def _padded(cell: str, width: int, left: bool) -> str:
-    padding = " " * (width - cell_len(cell))
-    return cell + padding if left else padding + cell

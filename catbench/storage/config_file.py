@@ -16,11 +16,12 @@ from catbench.io.reader import is_path
 
 _HEAD = """\
 # Any catbench option can go here; flags win.
-# A column takes: kind (numeric, boolean, ordinal, unordered, date, id), order, missing, fill, method.
+# A column takes: kind (numeric, boolean, ordinal, unordered, date, text, id), order, missing, fill, method.
+# doubtful lets training rows read whole numbers the other way too. Remove it to settle the kind.
 
 """
 # What these said is now under each column, or concerned only this run.
-_NOT_SAVED = ("data", "categorical", "numeric", "id", "columns", "format")
+_NOT_SAVED = ("data", "categorical", "numeric", "text", "id", "columns", "format")
 
 
 def check_new_config(path: PathText) -> None:
@@ -29,7 +30,7 @@ def check_new_config(path: PathText) -> None:
     check_outputs([path])
 
 
-def config_text(data: Data, settings: Settings, schema: Schema, code_like: list[str], folder: Path) -> str:
+def config_text(data: Data, settings: Settings, schema: Schema, folder: Path) -> str:
     defaults = msgspec.to_builtins(Settings())
     options: dict[str, Any] = {}
     if is_path(data) and Path(data).is_file():
@@ -50,6 +51,6 @@ def config_text(data: Data, settings: Settings, schema: Schema, code_like: list[
     for column in columns:
         detected = column is not schema.target and column.left_out not in (DROPPED, "empty")
         rule = rules.get(column.name, {}) | ({"kind": column.kind} if detected or column.name in forced else {})
-        remark = '# Looks like codes. If so: kind = "unordered"\n' if column.name in code_like else ""
-        sections += [tomli_w.dumps({"columns": {column.name: rule}}) + remark] if rule else []
+        rule = {key: value for key, value in (rule | {"doubtful": column.doubtful}).items() if value is not False}
+        sections += [tomli_w.dumps({"columns": {column.name: rule}})] if rule else []
     return _HEAD + "\n".join([tomli_w.dumps(options), *sections])

@@ -53,7 +53,7 @@ def test_names_are_unique_and_copied_columns_keep_theirs(method):
 def test_every_format_holds_the_same_values(method, table, table_file, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 3000)
     monkeypatch.setattr(rendering, "_CELLS_AT_ONCE", 1000)
-    monkeypatch.setattr(replay, "MOST_KEPT_CELLS", 600)
+    monkeypatch.setattr(replay, "_MOST_KEPT_BYTES", 10_000)
     new = table.head(5).assign(town=["new", None, "town 1", "TOWN 2", "town 3"])
     expected = encode(table, method, target="y", test=new)
     for suffix, read in ((".csv.gz", pd.read_csv), (".parquet", pd.read_parquet)):

@@ -5,6 +5,7 @@ import sys
 import tomllib
 
 import pandas as pd
+from text_cases import reviews
 
 import catbench
 
@@ -56,3 +57,15 @@ def test_inspect_and_encode_import_no_heavy_library(table_file, tmp_path):
         "print({'pandas', 'sklearn', 'scipy', 'pyarrow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "set()"
+
+
+def test_each_kind_has_a_reason_and_a_flag_that_changes_it_and_survives_a_config(tmp_path):
+    table = reviews(200).assign(zip=[90211, 10027, 60614, 73301, 94103] * 40, rooms=[1, 2, 3, 4] * 50, n=range(200))
+    table.to_csv(path := tmp_path / "t.csv", index=False)
+    found = catbench.inspect(path, target="y", write_config=tmp_path / "c.toml")
+    assert [column.kind for column in found.columns] == ["text", "unordered", "unordered", "numeric", "id"]
+    assert "codes: scattered" in str(found)
+    for place, column in enumerate(found.columns):
+        changed = catbench.inspect(path, target="y", **{column.flag[2:]: [column.name]}).columns[place]
+        assert (changed.kind != column.kind, changed.doubtful, changed.reason[:6]) == (True, False, "set by")
+    assert catbench.inspect(path, config=tmp_path / "c.toml") == found

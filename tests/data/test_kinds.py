@@ -158,11 +158,6 @@ def test_digits_read_as_text_are_reported():
     assert load({"x": ["12", "007", "5"]}, numeric="x").numbers[:, 0].tolist() == [12, 7, 5]
 
 
-def test_integer_codes_are_named_with_their_flag():
-    rows = load({"zip code": [10001, 2116, 501] * 4, "rooms": [1, 2, 3] * 4})
-    assert rows.notices[0].endswith("--categorical 'zip code'")
-
-
 @pytest.mark.parametrize(
     ("cells", "task", "classes"),
     [

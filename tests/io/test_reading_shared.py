@@ -102,5 +102,5 @@ def test_every_data_set_is_inspected_and_encoded(shared_data):
         path, options = shared_data / task["file"], {"target": task["target"], "categorical": task.get("categorical")}
         found = inspect(path, **options)
         assert found.dataset.task == ("classification" if task["metric"] == "logloss" else "regression")
-        assert {column.name for column in found.columns if column.kind == "id"} == set(task.get("drop", []))
+        assert {column.name for column in found.columns if column.kind in ("id", "text")} == set(task.get("drop", []))
         assert encode(path, "dbe", features=True, **options).table.shape == (found.dataset.rows, found.widths["dbe"])

@@ -174,5 +174,5 @@ def _write_choices(data: Data | None, experiment: Experiment, result: Result, pa
     chosen = structs.replace(
         settings, columns=rules, method=best.method, methods=[best.method], model=best.model, models=[best.model]
     )
-    write_file(path, config_text(settings.data if data is None else data, chosen, schema, [], Path(path).parent))
+    write_file(path, config_text(settings.data if data is None else data, chosen, schema, Path(path).parent))
     experiment.notice(f"Wrote {path} with the methods that auto chose for {best.model}.")

@@ -1,5 +1,6 @@
 """Fit an encoder on a whole table, and apply one to a table part by part."""
 
+import shlex
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -15,7 +16,7 @@ from catbench.commands.encode.replay import Replay
 from catbench.data.dataset import Dataset
 from catbench.data.load import Survey, survey
 from catbench.data.new_rows import BatchReader
-from catbench.data.schema import Schema
+from catbench.data.schema import CODE_REASONS, Schema
 from catbench.encoders.base import Method
 from catbench.encoders.features import FeaturePlan, Features, FittedFeatures, fit_features
 from catbench.encoders.registry import AUTO, resolve_method
@@ -39,17 +40,28 @@ def learns_from_target(method: str, settings: Settings) -> bool:
 
 
 def fit_table(
-    table: Table, method: str, settings: Settings, *, for_models: bool, numbers: bool, replay: Replay | None = None
+    table: Table,
+    method: str,
+    settings: Settings,
+    *,
+    as_matrix: bool,
+    for_models: bool,
+    numbers: bool,
+    replay: Replay | None = None,
 ) -> FittedFeatures:
     """Covers every row. One without a target is encoded like a new row, and its target is NaN."""
     learns = learns_from_target(method, settings) and settings.target is not None
+    may_learn = learns or (for_models and settings.target is not None)
     # Rows that learn from the target are later recognised by all their features, numbers included.
-    numbers = numbers or for_models or learns or _needs_numbers(method, settings)
-    found = survey(table, settings, twins=learns, numbers=numbers, parts=replay.record if replay else None)
-    if not learns:
+    numbers = numbers or as_matrix or learns or _needs_numbers(method, settings)
+    parts = replay.record if replay else None
+    found = survey(table, settings, twins=may_learn, numbers=numbers, for_matrix=as_matrix, parts=parts)
+    schema = found.rows.schema
+    found.rows.notices.extend(_codes_notices(schema))
+    if not (learns or (may_learn and (schema.doubtful or schema.texts))):
         return fit_method(found.rows, method, settings, log_target=False)
     rows = with_lookalikes_grouped(found.labelled())
-    fitted = fit_method(rows, method, settings, _logs_target(rows, settings, for_models))
+    fitted = fit_method(rows, method, settings, logs_target(rows, settings, for_models))
     return fitted if rows.positions is None else _for_all_rows(fitted, found)
 
 
@@ -125,6 +137,13 @@ def _with_auto_chosen(rows: Dataset, plan: FeaturePlan, settings: Settings) -> t
     return replace(rows, notices=[*rows.notices, notice]), with_choices(plan, choices)
 
 
+def _codes_notices(schema: Schema) -> list[str]:
+    if not (names := [column.name for column in schema.categories if column.reason in CODE_REASONS]):
+        return []
+    flag = shlex.quote(",".join(name.replace(",", "\\,") for name in names))
+    return [f"Whole numbers taken for codes, by their values: {listed(names)}. --numeric {flag} keeps them numbers."]
+
+
 def _method_texts(method: str, settings: Settings) -> list[str]:
     return [method, *(rule.method for rule in settings.columns.values() if rule.method)]
 
@@ -140,7 +159,7 @@ def _needs_numbers(method: str, settings: Settings) -> bool:
     return looks_across or AUTO in _method_texts(method, settings) or bool(settings.min_correlation)
 
 
-def _logs_target(rows: Dataset, settings: Settings, for_models: bool) -> bool:
+def logs_target(rows: Dataset, settings: Settings, for_models: bool) -> bool:
     if not for_models and not settings.log_target:
         return False
     from catbench.models.objective import choose_objective

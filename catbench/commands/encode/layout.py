@@ -40,7 +40,7 @@ def table_layout(schema: Schema, features: Features) -> list[Piece]:
         if column.left_out is None and column.levels:
             pieces += encoded.get(column.name, [])
         elif _is_copied(column, column.name in encoded):
-            pieces.append(_copy(column.name, needed=column.left_out in (None, COPIED)))
+            pieces.append(_copy(column.name, needed=column.left_out in (None, COPIED) and column.kind != "text"))
     return _with_unique_names(pieces)
 
 

@@ -110,6 +110,8 @@ def _fingerprints(rows: Dataset) -> np.ndarray:
     """In single precision, since saving a table again may cost its numbers their last digits."""
     with np.errstate(over="ignore"):
         numbers = rows.numbers.astype(np.float32).astype(np.float64)
+    keys = [number.column.kind == "text" for number in rows.schema.numbers]
+    numbers[:, keys] = rows.numbers[:, keys]
     return row_fingerprints(replace(rows, numbers=numbers), with_target=False)
 
 

@@ -1,12 +1,14 @@
 """Spare `encode` its second reading of a file, where the cells that it copies fit in memory."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import polars as pl
 
 from catbench.io.table import Batch, Table, select
 
-MOST_KEPT_CELLS = 12_000_000
+_MOST_KEPT_BYTES = 300_000_000  # A million rows of most tables, and little beside the rest at ten million.
+_BYTES_PER_CELL = 16  # Besides its text.
 _TRIAL_ROWS = 1000
 
 
@@ -17,14 +19,15 @@ class Replay:
 
     def record(self) -> Iterator[Batch]:
         kept: list[Batch] = []
-        names, cells = None, 0
+        names, size = None, 0.0
         for part in self.table.parts():
             names = _likely_copied(part.cells) if names is None else names
-            cells += len(names) * len(part.lines)
-            if cells <= MOST_KEPT_CELLS and part.original is part.cells:
-                kept.append(Batch(copies := select(part.cells, names), part.lines, copies))
+            copies = select(part.cells, names)
+            size += copies.estimated_size() + _BYTES_PER_CELL * len(names) * len(part.lines)
+            if size <= _MOST_KEPT_BYTES and part.original is part.cells:
+                kept.append(Batch(copies, part.lines, copies))
             else:
-                kept, cells = [], MOST_KEPT_CELLS + 1
+                kept, size = [], math.inf
             yield part
         self._kept = kept
 

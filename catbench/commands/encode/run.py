@@ -112,7 +112,13 @@ def run_encode(data: Data, settings: Settings, request: EncodeRequest) -> Encode
         if request.using is None:
             replay = Replay(table)
             fitted = fit_table(
-                table, method, settings, for_models=request.as_matrix, numbers=bool(request.save), replay=replay
+                table,
+                method,
+                settings,
+                as_matrix=request.as_matrix,
+                for_models=request.as_matrix,
+                numbers=bool(request.save),
+                replay=replay,
             )
             seen = remember_rows(fitted, table) if request.save or test is not None else None
             encoder = _Encoder(fitted.rows.schema, fitted.features, seen, settings, request.as_matrix)
@@ -155,6 +161,8 @@ class _Encoder:
             self.notices.append("Nothing to encode, so the table is copied. --categorical names columns to encode.")
         else:
             self.notices += left_out_notice([column for column in idle if column.name in copied], "Copied as they are")
+        if texts := [column.name for column in self.schema.columns if column.kind == "text" and column.name in copied]:
+            self.notices.append(f"Free text is copied as it is: {listed(texts)}. --features turns it into numbers.")
         self.notices += fitted.rows.notices
         output = OutgoingTable(replay.table, self.features, self.pieces, training_batches(replay, copied, fitted))
         check_size(output, len(fitted.rows), destination)
