@@ -12,7 +12,7 @@ import numpy as np
 # Chinese, Japanese and Thai put no spaces between words, so each character counts as one.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff"
 _WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]+"
-_BUCKETS = 2**21  # Few terms share one. Saved models depend on this number, and on the terms.
+BUCKETS = 2**21  # Few terms share one. Saved models depend on this number, and on the terms.
 
 
 @dataclass(eq=False)
@@ -47,7 +47,7 @@ class Texts:
         hashing = HashingVectorizer(
             token_pattern=_WORD,
             ngram_range=(1, 2),
-            n_features=_BUCKETS,
+            n_features=BUCKETS,
             alternate_sign=False,
             norm=None,
             dtype=np.float32,

@@ -28,19 +28,19 @@ class AddedLevels(Struct, frozen=True):
     """A number that is also read as a category."""
 
     number: int  # Place in schema.numbers.
-    values: np.ndarray  # Sorted, with NaN last if training had gaps.
+    whole_numbers: np.ndarray  # Sorted, with NaN last if training had gaps.
 
     def column(self, schema: Schema) -> Column:
         source = schema.numbers[self.number].column
-        return Column(name=source.name, kind="unordered", levels=_spelled(self.values), method=source.method)
+        return Column(name=source.name, kind="unordered", levels=_spelled(self.whole_numbers), method=source.method)
 
     def codes(self, rows: Dataset) -> tuple[np.ndarray, list[str]]:
         """As in a Dataset: values that training lacked come after the known ones."""
         distinct, which = np.unique(rows.numbers[:, self.number], return_inverse=True)
-        places = np.searchsorted(self.values, distinct)
-        new = places == np.searchsorted(self.values, distinct, side="right")
-        places[new] = len(self.values) + np.arange(np.count_nonzero(new))
-        return places.astype(np.int32)[which], _spelled(np.append(self.values, distinct[new]))
+        places = np.searchsorted(self.whole_numbers, distinct)
+        new = places == np.searchsorted(self.whole_numbers, distinct, side="right")
+        places[new] = len(self.whole_numbers) + np.arange(np.count_nonzero(new))
+        return places.astype(np.int32)[which], _spelled(np.append(self.whole_numbers, distinct[new]))
 
 
 class IntegerViews(Struct, frozen=True):

@@ -63,7 +63,7 @@ def _fit(texts: Texts, keys: np.ndarray, number: int, training: Training) -> tup
     terms = np.sort(shared[np.argsort(-holders[shared], kind="stable")[:_MOST_TERMS]]).astype(np.int32)
     if not len(terms):
         nothing = np.empty(0, np.float32)
-        return Embedding(number, terms, nothing, nothing, nothing, []), np.empty((len(keys), 0), np.float32)
+        return Embedding(number, terms, nothing, nothing.reshape(0, 0), nothing, []), nothing.reshape(len(keys), 0)
     weighting = _weighting()
     tfidf = weighting.fit_transform(counts[:, terms])
     parts, scores = [_components(tfidf)], []

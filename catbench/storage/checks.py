@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from catbench.data.schema import Schema
+from catbench.data.texts import BUCKETS
 from catbench.encoders.features import Codebook, Features
 from catbench.encoders.words import SharedWords
 from catbench.models.neighbours import Neighbours, Rows
@@ -35,9 +36,10 @@ def parts(value: object, name: str = "") -> Iterator[tuple[str, object]]:
 def check_finite(value: object) -> None:
     for name, part in parts(value):
         # A split that sends every number one way has an infinite threshold, and `native` makes an unseen level NaN.
+        # Among whole numbers that are read as levels, NaN is the missing one.
         if isinstance(part, Codebook):
             require(_finite(part.table[:-1] if part.role == "native" else part.table), "codes")
-        elif isinstance(part, np.ndarray) and name not in ("table", "threshold"):
+        elif isinstance(part, np.ndarray) and name not in ("table", "threshold", "whole_numbers"):
             require(_finite(part), f"numbers in '{name}'")
 
 
@@ -52,7 +54,10 @@ def check_schema(schema: Schema) -> None:
 
 
 def check_features(features: Features, schema: Schema) -> None:
-    scaling, count, categories = features.scaling, len(features.number_roles), schema.categories
+    _check_readings(features, schema)
+    schema = features.views.schema(schema)
+    scaling, categories = features.scaling, schema.categories
+    count = len(features.number_roles) - sum(len(text.offsets) for text in features.embeddings)
     require(_indices(scaling.kept, len(schema.numbers)) and len(scaling.kept) == count, "number columns")
     require(_shaped((count,), scaling.fill, scaling.mean, scaling.centre, scaling.scale), "scales")
     for book in features.codebooks:
@@ -65,6 +70,25 @@ def check_features(features: Features, schema: Schema) -> None:
             require(book.reader is None and _indices(book.table[:, 0], width, low=-1), what)
         if isinstance(book.reader, SharedWords):
             require(len(book.reader.words) == width, what)
+
+
+def _check_readings(features: Features, schema: Schema) -> None:
+    """Of doubtful whole numbers, and of free text."""
+    views, numbers = features.views, [number.column for number in schema.numbers]
+    codes = {place for place, column in enumerate(schema.categories) if column.doubtful}
+    require({*views.idle_levels} <= {*views.added_numbers} <= codes, "columns of codes")
+    for view in views.added_levels:
+        require(0 <= view.number < len(numbers) and numbers[view.number].doubtful, "columns of codes")
+        require(
+            view.whole_numbers.ndim == 1
+            and np.array_equal(view.whole_numbers, np.unique(view.whole_numbers), equal_nan=True),
+            "codes",
+        )
+    for text in features.embeddings:
+        require(0 <= text.number < len(numbers) and numbers[text.number].kind == "text", "text columns")
+        terms, width = len(text.terms), len(text.offsets)
+        require(_indices(text.terms, BUCKETS) and text.idf.shape == (terms,), "terms")
+        require(text.weights.shape == (terms, width) and text.offsets.shape == (len(text.labels),), "text weights")
 
 
 def check_pipeline(pipeline: Pipeline, schema: Schema) -> None:

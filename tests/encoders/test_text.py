@@ -38,6 +38,7 @@ def test_text_that_shares_no_word_gives_no_columns():
 def test_a_saved_model_reads_each_new_row_alone(tmp_path):
     table = reviews(300).assign(floor=np.arange(300) % 12)
     table["y"] += np.random.default_rng(2).normal(size=12)[table["floor"]]
+    table["floor"] = table["floor"].where(table["floor"] < 11)
     catbench.train(table, "y", method="ohe", model="ridge", repeats=2, jobs=1).save(tmp_path / "m.catbench")
     model, new = catbench.load(tmp_path / "m.catbench"), table.head(6).drop(columns="y")
     together = np.asarray(model.predict(new))
