@@ -12,7 +12,6 @@ from catbench.base.results import Result
 from catbench.base.settings import Data
 from catbench.commands.final_model import FinalFit, FitFailedError, fit_model
 from catbench.commands.model import Model
-from catbench.commands.train import importance
 from catbench.commands.train.winner import is_result_name, training_settings
 from catbench.data.splits import Split, all_rows, folds, scoring_splits
 from catbench.io.reader import is_path
@@ -21,6 +20,7 @@ from catbench.runner.experiment import Experiment
 from catbench.runner.jobs import Job
 from catbench.runner.records import Record, make_cell
 from catbench.runner.runner import open_runner
+from catbench.stats import importance
 from catbench.storage.saved import SavedMember
 
 _DEFAULT_METHOD, _DEFAULT_MODEL = "ohe", "lightgbm"
