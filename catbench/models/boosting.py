@@ -37,7 +37,7 @@ _XGBOOST_LEVELS = {"max_cat_threshold": 3, "max_cat_to_onehot": 16}
 # That guard replaces LightGBM's own, which bars groups under 100 rows and levels under 10: all, on a small table.
 _LIGHTGBM_LEVELS = {
     "max_cat_threshold": 3,
-    "max_cat_to_onehot": 32,
+    "max_cat_to_onehot": 8,
     "min_data_per_group": 3,
     "cat_smooth": 3,
     "cat_l2": 2,

@@ -46,9 +46,9 @@ class Rows(Struct, dict=True):
     def distances(self, x: Any) -> Iterator[np.ndarray]:
         """Squared distances from `x` to the stored rows, a chunk of `x` at a time. Zero may come out just below."""
         own = _squared_lengths(self.matrix)
-        columns = self.matrix.T if self.starts is None else self.matrix.T.tocsr()
-        for part in chunks(x.astype(np.float64), len(own)):
-            squares = as_dense((-2 * part) @ columns)
+        for part in chunks(x.astype(np.float64), len(own) + self.width):
+            # Sparse rows times dense ones is several times as fast as sparse times sparse.
+            squares = np.ascontiguousarray((-2 * as_dense(part)) @ self.matrix.T)
             squares += own
             squares += _squared_lengths(part)[:, None]
             yield squares

@@ -15,7 +15,7 @@ from msgspec import Struct
 from catbench.storage.lightgbm_trees import LightGBMTrees
 from catbench.storage.xgboost_trees import XGBoostTrees
 
-_WALKS_PER_IMPORT = 5_000_000  # Rows × trees that NumPy walks in the time that importing a library takes.
+_WALKS_PER_IMPORT = 3_000_000  # Rows × trees that NumPy walks in the time that importing a library takes.
 
 
 class Booster(Struct, tag="booster", dict=True):
