@@ -81,7 +81,10 @@ def _odd_rows(features: Features) -> Matrix:
         unseen = random.random(_CHECKED_ROWS) < _ODD_SHARE
         return table[np.where(unseen, -1, random.integers(len(table), size=_CHECKED_ROWS))]
 
-    return features.assemble(scaling.apply(numbers), (block(book.table) for book in features.codebooks))
+    texts = random.normal(size=(_CHECKED_ROWS, len(features.number_roles) - len(scaling.kept)))
+    return features.assemble(
+        np.hstack([scaling.apply(numbers), texts]), (block(book.table) for book in features.codebooks)
+    )
 
 
 def _agrees(predictor: Predictor, fitted: FittedEstimator, *samples: Any) -> bool:
