@@ -46,7 +46,7 @@ class InnerTrial:
             return True
         # Accuracy and AUC move in steps on a few rows, and log loss does not.
         metric = METRICS["logloss"] if self.training.schema.classes else self._objective.metric
-        loss, y = (METRICS["rmse"] if metric.name == "r2" else metric).loss_of, self.held_out.y
+        loss, y = (METRICS["rmse"] if metric.needs_spread else metric).loss_of, self.held_out.y
         gains = np.array([loss(y[rows], old[rows]) - loss(y[rows], new[rows]) for rows in self._blocks])
         return bool(gains.mean() > _EVIDENCE * gains.std(ddof=1) / np.sqrt(len(gains)))
 

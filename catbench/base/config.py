@@ -18,7 +18,7 @@ DEFAULT_CONFIG = Path("catbench.toml")
 
 _SPEC_LISTS = ("methods", "models")
 _TEXT_LISTS = ("categorical", "numeric", "text", "drop", "id", "missing")
-_COLUMN_NAMES = ("target", "group", "time", "fold_column")
+_COLUMN_NAMES = ("target", "weight", "exposure", "group", "time", "fold_column")
 _PATHS = ("data", "baseline", "params")
 _NOT_PATHS = ("-", "default", "library")
 
@@ -75,7 +75,7 @@ def _normalised(options: Mapping[str, Any]) -> dict[str, Any]:
         if name not in Settings.__struct_fields__:
             raise unknown_name("option", key, Settings.__struct_fields__)
         value = value.tolist() if hasattr(value, "tolist") else value  # From NumPy or pandas.
-        if name in _COLUMN_NAMES and type(value) is int:
+        if (name in _COLUMN_NAMES and type(value) is int) or (name == "positive" and isinstance(value, int | float)):
             value = str(value)
         elif name in _TEXT_LISTS and isinstance(value, list | tuple | set):
             value = [str(item) for item in value]

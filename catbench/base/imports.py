@@ -1,10 +1,11 @@
-"""Estimator classes that users name by import path, as `package.module:Class`."""
+"""Classes and functions that users name by import path, as `package.module:Name`."""
 
 import hashlib
 import inspect
 import re
 import shlex
 import sys
+from collections.abc import Collection
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,29 @@ from catbench.base.errors import CatbenchError, unknown_name
 from catbench.base.specs import Spec
 
 
-def estimator_class(path: str, action: str) -> type[Any]:
-    """The class at `path`, if it has scikit-learn's interface with the method `action`. Nothing is called."""
+def imported_object(path: str) -> Any:
     module_name, _, class_name = path.partition(":")
     try:
-        found = getattr(import_module(module_name), class_name)
+        return getattr(import_module(module_name), class_name)
     except AttributeError:
         raise CatbenchError(f"The module {module_name} has no '{class_name}'. Check the spelling.") from None
     except Exception as error:
         raise CatbenchError(f"Cannot import {module_name}: {error}. Install it beside catbench.") from None
+
+
+def package_of(path: str) -> str:
+    return path.replace(":", ".").partition(".")[0]
+
+
+def allowed_packages(allowed: str | Collection[str]) -> set[str]:
+    """Each of `allowed` is a package, an import path, or a comma list of them."""
+    names = (allowed if isinstance(allowed, str) else ",".join(allowed)).split(",")
+    return {package_of(name.strip()) for name in names} - {""}
+
+
+def estimator_class(path: str, action: str) -> type[Any]:
+    """The class at `path`, if it has scikit-learn's interface with the method `action`. Nothing is called."""
+    found = imported_object(path)
     needed = ("fit", action, "get_params")
     if not inspect.isclass(found) or not all(hasattr(found, name) for name in needed):
         raise CatbenchError(f"{path} is not an estimator class with fit, {action} and get_params, so it was not used.")
@@ -29,7 +44,7 @@ def estimator_class(path: str, action: str) -> type[Any]:
 
 
 def refuse_imports(labels: list[str], source: str, flag: str) -> list[str]:
-    """For methods and models that a saved result names. Only the user may name one that is imported."""
+    """For methods, models and metrics that a saved result names. Only the user may name one that is imported."""
     if imported := [label for label in labels if re.search(r"(^|\+)[^(+]*:", label)]:
         raise CatbenchError(
             f"{source} names {imported[0]}, and using it imports code. "

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict, TypeVar, get_args
 
 from catbench.base.files import PathText
-from catbench.base.settings import Fill, MetricName, Settings, Strategy, Task
+from catbench.base.settings import Fill, Settings, Strategy, Task
 
 Names = str | Sequence[str]  # A list, or a comma list.
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,6 +28,8 @@ class ReadingOptions(FileOptions, total=False):
 
 class ColumnOptions(ReadingOptions, total=False):
     task: Task
+    weight: str
+    exposure: str
     categorical: Names
     numeric: Names
     text: Names
@@ -65,7 +67,8 @@ class GateOptions(TypedDict, total=False):
 
 class ExperimentOptions(FeatureOptions, RunningOptions, total=False):
     params: PathText
-    metric: MetricName
+    metric: str
+    positive: str | int | bool
     repeats: int
     test_size: float
     split_duplicates: bool

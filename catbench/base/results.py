@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 from msgspec import Struct
 
-from catbench.base.settings import MetricName, Strategy, Task
+from catbench.base.imported_metric import ImportedMetric
+from catbench.base.metrics import Metric, metric_named
+from catbench.base.settings import Strategy, Task
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -222,7 +224,9 @@ class Document(Struct, kw_only=True):
 class Result(Document, kw_only=True):
     command: Literal["compare", "tune", "train", "ensemble", "evaluate"]
     dataset: DatasetInfo
-    metric: MetricName
+    metric: str
+    positive: str | None = None  # The class that F1, PR AUC and a cut-off refer to.
+    imported_metric: ImportedMetric | None = None
     settings: dict[str, Any]
     versions: dict[str, str]
     splits: SplitsInfo
@@ -244,13 +248,24 @@ class Result(Document, kw_only=True):
     out_of_time: bool = False  # The time budget ended the run before its answer was settled.
     seconds: float = 0.0
 
+    def __post_init__(self) -> None:
+        if self.imported_metric:
+            self.imported_metric = msgspec.structs.replace(self.imported_metric, allowed=False)
+        _ = self.scoring  # A file that names no known metric is refused as it is read.
+
+    @property
+    def scoring(self) -> Metric:
+        """The metric, for its title and direction. It never imports the user's own."""
+        classes = self.dataset.classes
+        return metric_named(
+            self.metric, classes.index(self.positive) if self.positive in classes else None, self.imported_metric
+        )
+
     @property
     def best(self) -> Cell | None:
         """The recommended cell. Where no cell has a verdict, the one with the best mean."""
-        from catbench.base.metrics import METRICS
-
         scored = [cell for cell in self.cells if cell.mean is not None]
-        loss = METRICS[self.metric].loss
+        loss = self.scoring.loss
         return min(scored, key=lambda cell: (cell.verdict != "best", loss(cell.mean or 0)), default=None)
 
     @property
@@ -262,8 +277,6 @@ class Result(Document, kw_only=True):
 
     def figure(self, cell: Cell) -> float:
         """The score to set beside other cells'. Splits differ in luck, so one that ran few is placed by its gap."""
-        from catbench.base.metrics import METRICS
-
         if not cell.stopped_early or cell.behind is None or (best := self.best) is None:
             return cell.mean or 0.0
-        return (best.mean or 0) + (-cell.behind if METRICS[self.metric].higher_is_better else cell.behind)
+        return (best.mean or 0) + (-cell.behind if self.scoring.higher_is_better else cell.behind)

@@ -14,7 +14,6 @@ Data: TypeAlias = Union[str, PathLike[str], "pandas.DataFrame", "polars.DataFram
 Task = Literal["regression", "classification"]
 Kind = Literal["numeric", "boolean", "ordinal", "unordered", "date", "text", "id"]
 Fill = Literal["mean", "median", "mode"]
-MetricName = Literal["rmsle", "rmse", "mae", "r2", "logloss", "accuracy", "auc"]
 Format = Literal["table", "json", "csv", "markdown"]
 Strategy = Literal["mean", "weighted", "stack"]
 
@@ -53,6 +52,8 @@ class Settings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     # Columns
     target: str | None = None
     task: Task | None = None
+    weight: str | None = None
+    exposure: str | None = None
     categorical: list[str] = []
     numeric: list[str] = []
     text: list[str] = []
@@ -75,7 +76,8 @@ class Settings(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     model: str | None = None
     params: str = "default"
     parameters: dict[str, dict[str, Any]] = field(default_factory=dict)
-    metric: MetricName | None = None
+    metric: str | None = None
+    positive: str | None = None
     log_target: bool | None = None
 
     # Splits

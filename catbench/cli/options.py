@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from catbench.base.settings import DEFAULT_METHODS, Fill, Format, MetricName, Settings, Strategy, Task
+from catbench.base.settings import DEFAULT_METHODS, Fill, Format, Settings, Strategy, Task
 
 DataFile = Annotated[
     str | None, typer.Argument(metavar="DATA", help="CSV, Parquet or Excel file, or - for stdin.", show_default=False)
@@ -32,6 +32,8 @@ _PANELS = {
     "Columns": {
         "target": _flag(str, "Column to predict.", "--target", "-t", metavar="COLUMN"),
         "task": _flag(Task, "Detected from the target unless given."),
+        "weight": _flag(str, "Each row's weight in fitting, encoding and scoring.", metavar="COLUMN"),
+        "exposure": _flag(str, "The time or volume that the target is a total over.", metavar="COLUMN"),
         "categorical": _flag(str, "Treat as categories; 'all' means every feature.", metavar="COLUMNS"),
         "numeric": _flag(str, "Treat as numbers.", metavar="COLUMNS"),
         "text": _flag(str, "Treat as free text.", metavar="COLUMNS"),
@@ -53,7 +55,18 @@ _PANELS = {
         "models": _flag(str, "Comma list, 'all' or 'paper'. Default: all.", metavar="LIST"),
         "model": _flag(str, "Model, such as ridge or 'lightgbm(num_leaves=63)'.", metavar="NAME"),
         "params": _flag(str, "'default' (ours), 'library' (each library's own) or a file from tune.", metavar="SET"),
-        "metric": _flag(MetricName, "Default: rmsle; rmse if the target has negatives; logloss for classes."),
+        "metric": _flag(
+            str,
+            "Numbers: rmsle, rmse, mae, r2, poisson, 'tweedie(power=1.5)', mape, smape, 'pinball(q=0.9)'. "
+            "Classes: logloss, brier, auc, pr-auc, accuracy, balanced-accuracy, f1, mcc, kappa. "
+            "Or module:function. Default: chosen to fit the target.",
+            metavar="NAME",
+        ),
+        "positive": _flag(
+            str,
+            "Class that f1, pr-auc and a cut-off refer to. Default: 1, yes or true, or else the rarer.",
+            metavar="LABEL",
+        ),
         "log_target": _flag(bool, "Fit on ln(1 + y). Default: on for rmsle.", "--log-target/--no-log-target"),
         "trials": _flag(
             int, "Settings to try per encoding and model. Default: 20, or all that the time budget allows.", metavar="N"

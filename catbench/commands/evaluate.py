@@ -45,7 +45,7 @@ def evaluate(
 
 def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
     started, trained, metric = time.time(), model.result, model.objective.metric
-    baseline = read_baseline(settings.baseline, trained.dataset.target, metric.name) if settings.baseline else None
+    baseline = read_baseline(settings.baseline, trained.dataset.target, metric) if settings.baseline else None
     batches, drift = NewRows(model.schema, data, settings, labelled=True), Drift(model)
     parts = []
     for rows, _ in batches:
@@ -67,6 +67,8 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
             trained.dataset, name=batches.name, sha256=batches.sha256, rows=drift.rows, synthetic=False
         ),
         metric=metric.name,
+        positive=trained.positive,
+        imported_metric=trained.imported_metric,
         settings=msgspec.to_builtins(settings),
         versions=library_versions(),
         splits=SplitsInfo(
@@ -99,12 +101,12 @@ def _scored_cell(model: SavedModel, truth: np.ndarray, predictions: np.ndarray) 
 
 
 def _check_scorable(metric: Metric, truth: np.ndarray, name: str) -> None:
-    if metric.name == "rmsle" and (negatives := int(np.count_nonzero(truth < 0))):
+    if refused := metric.refused_targets(truth):
         raise CatbenchError(
-            f"{name} has {counted(negatives, 'negative target')}, and the model is scored by RMSLE, which takes "
-            "logarithms. Correct those rows, or train with --metric rmse."
+            f"The target in {name} has {refused}, which {metric.title} cannot score. "
+            "Correct those rows, or train with --metric rmse."
         )
-    if metric.name in ("auc", "r2") and truth.min() == truth.max():
+    if metric.needs_spread and truth.min() == truth.max():
         raise CatbenchError(f"Every fresh row of {name} has the same target, so it has no {metric.title}. Bring more.")
 
 

@@ -72,7 +72,7 @@ def _write_oof(experiment: Experiment, final: FinalFit, path: PathText) -> None:
     values, fold = np.full((rows, *final.held_out[0].shape[1:]), np.nan), np.full(rows, np.nan)
     for split, predictions in zip(final.folds, final.held_out, strict=True):
         values[positions[split.test]], fold[positions[split.test]] = predictions, split.index
-    if experiment.objective.metric_name == "rmsle":
+    if experiment.objective.metric.never_negative:
         values = np.maximum(values, 0)
     labels = [
         pl.Series("row", np.arange(rows) + 1) if ids is None else ids,

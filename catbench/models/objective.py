@@ -5,21 +5,25 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec import Struct
 
-from catbench.base.errors import CatbenchError
-from catbench.base.metrics import METRICS, Metric
-from catbench.base.settings import MetricName, Settings
+from catbench.base.errors import CatbenchError, unknown_name
+from catbench.base.imported_metric import ImportedMetric, examine_metric
+from catbench.base.metrics import METRICS, Metric, metric_named
+from catbench.base.settings import Settings
+from catbench.base.specs import parse_spec
 from catbench.base.text import counted, listed
 from catbench.data.dataset import Dataset
 
 
 class Objective(Struct, frozen=True):
-    metric_name: MetricName
+    metric_name: str
     log_target: bool
     seed: int
+    positive: int | None = None  # A place among the classes. None if there are over two, and none was named.
+    imported_metric: ImportedMetric | None = None
 
     @property
     def metric(self) -> Metric:
-        return METRICS[self.metric_name]
+        return metric_named(self.metric_name, self.positive, self.imported_metric)
 
     def errors(self, rows: Dataset, predictions: np.ndarray) -> np.ndarray:
         """Rows × outputs, on the scale that models fit."""
@@ -32,9 +36,7 @@ class Objective(Struct, frozen=True):
         y, classes = training.y, len(training.schema.classes)
         if classes:
             return np.tile(np.bincount(y, minlength=classes) / len(y), (rows, 1))
-        if self.metric_name == "rmsle":
-            return np.full(rows, np.expm1(np.log1p(y).mean()))
-        return np.full(rows, np.median(y) if self.metric_name == "mae" else y.mean())
+        return np.full(rows, self.metric.best_constant(y))
 
 
 def choose_objective(dataset: Dataset, settings: Settings) -> Objective:
@@ -42,21 +44,42 @@ def choose_objective(dataset: Dataset, settings: Settings) -> Objective:
     assert target is not None
     negatives = 0 if task == "classification" else int(np.count_nonzero(dataset.y < 0))
     name = settings.metric or ("logloss" if task == "classification" else "rmse" if negatives else "rmsle")
-    if METRICS[name].task != task:
-        suitable = [other.name for other in METRICS.values() if other.task == task]
+    spec, positive = parse_spec(name), _positive_class(dataset, settings.positive)
+    imported = examine_metric(spec, dataset.y, len(dataset.schema.classes), positive) if spec.imported else None
+    metric = metric_named(name, positive, imported)
+    if not metric.suits(task):
+        suitable = [other.name for other in METRICS.values() if other.suits(task)]
         raise CatbenchError(
-            f"The metric {name} is for {METRICS[name].task}, and '{target.name}' is read as {task}. "
-            f"Choose from {listed(suitable)}, or pass --task {METRICS[name].task}."
+            f"The metric {name} is for {metric.task}, and '{target.name}' is read as {task}. "
+            f"Choose from {listed(suitable, len(suitable))}, or pass --task {metric.task}."
         )
     if settings.log_target and task == "classification":
         raise CatbenchError(f"--log-target is for regression, and '{target.name}' holds classes. Leave it out.")
-    log_target = name == "rmsle" if settings.log_target is None else settings.log_target
-    if negatives and (name == "rmsle" or log_target):
-        cause, remedy = ("RMSLE", "Use --metric rmse") if name == "rmsle" else ("--log-target", "Leave it out")
+    log_target = metric.rewards == "log mean" if settings.log_target is None else settings.log_target
+    if refused := metric.refused_targets(dataset.y):
+        raise CatbenchError(f"'{target.name}' has {refused}, which {metric.title} cannot score. Use --metric rmse.")
+    if negatives and log_target:
         raise CatbenchError(
-            f"'{target.name}' has {counted(negatives, 'negative value')}, and {cause} takes logarithms. {remedy}."
+            f"'{target.name}' has {counted(negatives, 'negative value')}, and --log-target takes logarithms. "
+            "Leave it out."
         )
-    return Objective(name, log_target, settings.seed)
+    return Objective(metric.name, log_target, settings.seed, positive, imported)
+
+
+def _positive_class(dataset: Dataset, label: str | None) -> int | None:
+    target, classes = dataset.schema.target, dataset.schema.classes
+    assert target is not None
+    if label is None:
+        if len(classes) != 2:
+            return None
+        # A boolean's levels are false, then true.
+        return 1 if target.kind == "boolean" or dataset.y.mean() <= 0.5 else 0
+    if not classes:
+        raise CatbenchError(f"--positive names a class, and '{target.name}' is read as regression. Leave it out.")
+    for spelling in (str, str.casefold):
+        if spelling(label) in (spelled := [spelling(own) for own in classes]):
+            return spelled.index(spelling(label))
+    raise unknown_name(f"class of {target.name} called", label, classes)
 
 
 def to_blend_scale(predictions: np.ndarray, log_target: bool) -> np.ndarray:

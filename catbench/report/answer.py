@@ -3,7 +3,6 @@
 import shlex
 from collections import defaultdict
 
-from catbench.base.metrics import METRICS
 from catbench.base.results import Cell, Forward, Result
 from catbench.base.text import counted, duration, listed
 from catbench.report.command_line import train_command
@@ -15,7 +14,7 @@ _WORTH_SAVING = 0.7  # Of the best pipeline's time. Timings wobble by less.
 
 def answer(result: Result, saved_as: str | None = None) -> list[Sentence]:
     """The recommendation, how sure it is, and what to do next. `saved_as` names the file that holds the result."""
-    best, show, metric = result.best, Precision.of(result), METRICS[result.metric]
+    best, show, metric = result.best, Precision.of(result), result.scoring
     if best is None or best.mean is None:
         return [Sentence("No pipeline was scored.", "bad")]
     name, score = f"Best: {best.name}" if len(result.cells) > 1 else best.name, best.mean
@@ -87,7 +86,7 @@ def _rivals(result: Result, best: Cell) -> list[Sentence]:
     text = f"Cannot be told from it: {listed((cell.name for cell in tied), 4)}."
     if (gain := result.possible_gain) is not None:
         text += f" None is better by more than {_percent(gain)}." if gain >= 0.0005 else " None of them is better."
-    scale = abs(METRICS[result.metric].loss(best.mean or 0))
+    scale = abs(result.scoring.loss(best.mean or 0))
     as_good = [cell for cell in tied if (cell.behind or 0) <= margin * scale]
     cheapest = min([best, *as_good], key=lambda cell: cell.seconds)
     if cheapest.seconds > _WORTH_SAVING * best.seconds:

@@ -13,7 +13,21 @@ from catbench.base.settings import Settings
 
 RERUN_CONFIG = "rerun.toml"
 # Written as flags. Any other setting goes in a config, which every command takes.
-_COMMON = ("target", "metric", "params", "repeats", "test_size", "seed", "categorical", "numeric", "drop", "id")
+_COMMON = (
+    "target",
+    "metric",
+    "positive",
+    "params",
+    "repeats",
+    "test_size",
+    "seed",
+    "categorical",
+    "numeric",
+    "drop",
+    "id",
+    "weight",
+    "exposure",
+)
 FLAGS = {
     "compare": (*_COMMON, "methods", "models", "time_budget"),
     "tune": (*_COMMON, "methods", "models", "trials", "time_budget", "nested"),
@@ -61,7 +75,7 @@ def train_command(result: Result, cell: Cell, saved_as: str | None) -> str | Non
 
 def _deliberate(result: Result) -> dict[str, Any]:
     changed = changed_settings(result.settings, Settings())
-    if changed.get("log_target") == (result.metric == "rmsle"):
+    if changed.get("log_target") == (result.scoring.rewards == "log mean"):
         del changed["log_target"]
     return changed
 

@@ -1,6 +1,5 @@
 """Gates and shifts as tables and sentences."""
 
-from catbench.base.metrics import METRICS
 from catbench.base.results import Check, Result
 from catbench.base.text import listed
 from catbench.report.document import Block, Entry, Sentence, TextTable
@@ -14,7 +13,7 @@ def evaluation_blocks(result: Result) -> list[Block]:
     if cell.mean is None:
         blocks.append(Sentence(f"Failed {cell.name}: {cell.reason}.", "bad"))
     else:
-        score = f"{cell.name}, {METRICS[result.metric].title} {show.with_spread(cell.mean, cell.std)}."
+        score = f"{cell.name}, {result.scoring.title} {show.with_spread(cell.mean, cell.std)}."
         blocks.append(Sentence(f"{score} A constant prediction scores {show.score(result.constant)}.", "best"))
     if result.shifts:
         rows: list[list[str | Entry]] = [[shift.what, shift.message] for shift in result.shifts]

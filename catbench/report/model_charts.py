@@ -2,7 +2,6 @@
 
 from matplotlib.axes import Axes
 
-from catbench.base.metrics import METRICS
 from catbench.base.results import Result
 from catbench.report.chart import BLUE, FAINT, INK, MUTED, Chart, Look, add_legend, look, name_rows, rows_height
 from catbench.report.score_charts import needs_log, ranked_cells, score_label
@@ -69,7 +68,7 @@ def importance(result: Result) -> Chart | None:
     def draw(axes: Axes) -> None:
         increases, spreads = [item.increase for item in columns], [abs(item.std) for item in columns]
         axes.barh(range(len(columns)), increases, 0.65, xerr=spreads, color=BLUE, ecolor=INK, error_kw={"lw": 0.9})
-        name_rows(axes, [item.column for item in columns], f"rise in {METRICS[result.metric].loss_title}")
+        name_rows(axes, [item.column for item in columns], f"rise in {result.scoring.loss_title}")
 
     caption = "The rise in held-out loss when a column is shuffled, ± one standard deviation."
     return Chart("importance", "Columns that matter most", caption, draw, rows_height(len(columns)))

@@ -14,7 +14,7 @@ class Precision:
     def of(cls, result: Result) -> "Precision":
         """Four significant digits of the best score."""
         best = abs(result.best.mean or 0) if result.best else 0
-        bounded = result.metric in ("r2", "accuracy", "auc")
+        bounded = result.scoring.higher_is_better and result.scoring.perfect == 1
         return cls(4 if bounded or not best else max(0, 3 - math.floor(math.log10(best))))
 
     def score(self, value: float, fewer: int = 0, sign: str = "") -> str:

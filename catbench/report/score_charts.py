@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 
-from catbench.base.metrics import METRICS
 from catbench.base.results import Cell, Interval, Result
 from catbench.report.chart import (
     BLUE,
@@ -43,17 +42,17 @@ _LOOKS: dict[str, Look] = {
 
 def ranked_cells(result: Result) -> list[Cell]:
     """The scored cells, best first."""
-    loss = METRICS[result.metric].loss
+    loss = result.scoring.loss
     return sorted((cell for cell in result.cells if cell.mean is not None), key=lambda cell: loss(result.figure(cell)))
 
 
 def score_label(result: Result) -> str:
-    metric = METRICS[result.metric]
+    metric = result.scoring
     return f"{metric.title} ({'higher' if metric.higher_is_better else 'lower'} is better)"
 
 
 def heat_map(result: Result) -> Chart | None:
-    cells, metric, show = ranked_cells(result), METRICS[result.metric], Precision.of(result)
+    cells, metric, show = ranked_cells(result), result.scoring, Precision.of(result)
     if len(cells) < 2:
         return None
     methods, models = result.methods, result.models
@@ -130,7 +129,7 @@ def behind_best(result: Result) -> Chart | None:
     judged = [cell for cell in ranked_cells(result) if cell.interval or cell.verdict == "best"]
     if len(cells := judged[:_MOST_ROWS]) < 2 or result.best is None:
         return None
-    scale = abs(METRICS[result.metric].loss(result.best.mean or 0))
+    scale = abs(result.scoring.loss(result.best.mean or 0))
     margin = result.settings.get("margin", 0.02) * scale
 
     def draw(axes: Axes) -> None:
@@ -141,7 +140,7 @@ def behind_best(result: Result) -> Chart | None:
             axes.set_xlim(max(axes.get_xlim()[0], -scale), 2 * scale)
             for row in (row for row, cell in enumerate(cells) if (cell.behind or 0) > 2 * scale):
                 axes.plot(2 * scale, row, ">", color=looks[row]["color"], clip_on=False)
-        name_rows(axes, [cell.name for cell in cells], f"{METRICS[result.metric].loss_title} minus the best's")
+        name_rows(axes, [cell.name for cell in cells], f"{result.scoring.loss_title} minus the best's")
         add_legend(axes, {name: look for name, look in _LOOKS.items() if look in looks})
 
     caption = (
@@ -164,7 +163,7 @@ def encoding_differences(result: Result) -> Chart | None:
         name_rows(
             axes,
             [item.method for item in differences],
-            f"{METRICS[result.metric].loss_title} minus {label(reference)}'s",
+            f"{result.scoring.loss_title} minus {label(reference)}'s",
         )
         add_legend(axes, {name: look for name, look in looks.items() if look in own})
 

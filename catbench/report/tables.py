@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from catbench.base.metrics import METRICS
 from catbench.base.results import Blend, Cell, Result
 from catbench.base.text import byte_size, counted, duration, listed, rounded
 from catbench.report.answer import answer, caveats
@@ -91,7 +90,7 @@ def _so_far(cell: Cell) -> Entry:
 
 
 def tuning_table(result: Result) -> TextTable:
-    show, metric = Precision.of(result), METRICS[result.metric]
+    show, metric = Precision.of(result), result.scoring
     rows: list[list[str | Entry]] = []
     for cell in sorted(result.cells, key=lambda cell: result.models.index(cell.model)):
         if cell.mean is not None and cell.default_mean is not None:
@@ -114,7 +113,7 @@ def tuning_table(result: Result) -> TextTable:
 
 
 def blend_table(result: Result) -> TextTable:
-    show, metric = Precision.of(result), METRICS[result.metric]
+    show, metric = Precision.of(result), result.scoring
     strategies = list(dict.fromkeys(blend.strategy for blend in result.blends))
     by_method: dict[str | None, list[Blend]] = {}
     for blend in result.blends:
@@ -159,7 +158,7 @@ def _shows_spread(result: Result) -> bool:
 
 
 def _legend(result: Result) -> str:
-    metric, spread = METRICS[result.metric], " ± standard deviation" if _shows_spread(result) else ""
+    metric, spread = result.scoring, " ± standard deviation" if _shows_spread(result) else ""
     direction = "higher" if metric.higher_is_better else "lower"
     return f"Mean {metric.title}{spread}; {direction} is better.{marks_legend(result)}"
 

@@ -80,7 +80,7 @@ class Experiment:
     def checked(self, splits: list[Split]) -> list[Split]:
         """Refuse splits that the metric cannot score."""
         dataset, metric = self.dataset, self.objective.metric
-        if metric.name in ("auc", "r2") and any(np.ptp(dataset.y[split.test]) == 0 for split in splits):
+        if metric.needs_spread and any(np.ptp(dataset.y[split.test]) == 0 for split in splits):
             raise CatbenchError(
                 f"In some splits every held-out row has the same target, so they have no {metric.title}. "
                 "Raise --test-size, bring more rows, or choose another --metric."
@@ -125,6 +125,8 @@ class Experiment:
             command=command,
             dataset=describe_dataset(dataset),
             metric=objective.metric_name,
+            positive=None if objective.positive is None else dataset.schema.classes[objective.positive],
+            imported_metric=objective.imported_metric,
             settings=msgspec.to_builtins(self.settings) | resolved,
             versions=library_versions(),
             splits=describe_splits(dataset, splits),

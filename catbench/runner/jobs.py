@@ -155,7 +155,7 @@ def _scored(job: Job, candidate: Candidate, prepared: _Prepared) -> Record:
         record.score = job.objective.metric.score(prepared.held_out.y, predictions)
         if not (np.isfinite(predictions).all() and np.isfinite(record.score)):
             return unfinished(job, candidate, "failed", "gave predictions that are not finite numbers")
-        record.clipped = int(np.count_nonzero(predictions < 0)) if job.objective.metric_name == "rmsle" else 0
+        record.clipped = int(np.count_nonzero(predictions < 0)) if job.objective.metric.never_negative else 0
         pushes = block_pushes(job.objective.metric, prepared.held_out.y, predictions, prepared.blocks)
         record.blocks = np.clip([pushes, block_shares(prepared.blocks)], -1e38, 1e38).astype("<f4").tobytes()
         if job.by_level and prepared.held_out.codes.size:

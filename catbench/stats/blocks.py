@@ -6,7 +6,7 @@ or below the mean. Sums of squares of those pushes, or of their differences betw
 
 import numpy as np
 
-from catbench.base.metrics import Metric
+from catbench.base.metrics import Metric, row_shares
 from catbench.base.seeds import random_stream
 from catbench.data.dataset import Dataset
 
@@ -25,21 +25,28 @@ def deal_blocks(dataset: Dataset) -> np.ndarray:
     return np.array(ways, np.int16)
 
 
-def block_shares(blocks: np.ndarray) -> np.ndarray:
-    return np.bincount(blocks.ravel(), minlength=_BLOCKS + _PERIODS) / blocks.shape[1]
+def block_shares(blocks: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    shares = np.tile(row_shares(blocks.shape[1], weights), len(blocks))
+    return np.bincount(blocks.ravel(), shares, _BLOCKS + _PERIODS)
 
 
-def block_pushes(metric: Metric, truth: np.ndarray, predicted: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+def block_pushes(
+    metric: Metric, truth: np.ndarray, predicted: np.ndarray, blocks: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
     """`blocks` is `deal_blocks` for these rows."""
     pushes = np.zeros(_BLOCKS + _PERIODS)
-    if metric.row_losses:
-        losses = metric.row_losses(truth, predicted)
+    if metric.by_row:
+        losses, shares = metric.row_losses(truth, predicted, weights), row_shares(len(truth), weights)
         for block in blocks:
-            pushes += np.bincount(block, (losses - losses.mean()) / len(truth), len(pushes))
+            pushes += np.bincount(block, (losses - np.average(losses, weights=weights)) * shares, len(pushes))
         return pushes
+
+    def loss_of(kept: np.ndarray) -> float:
+        return metric.loss_of(truth[kept], predicted[kept], None if weights is None else weights[kept])
+
     # The jackknife works for any metric, at the price of scoring once per block.
     for block in blocks:
         if len(present := np.unique(block)) > 1:
-            without = np.array([metric.loss_of(truth[block != left], predicted[block != left]) for left in present])
+            without = np.array([loss_of(block != left) for left in present])
             pushes[present] = np.nan_to_num(np.nanmean(without) - without) * (1 - 1 / len(present))
     return pushes

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from catbench.base.metrics import METRICS
 from catbench.base.results import Blend, Cell, Check, Result
 from catbench.stats.estimates import Estimate, corrected, paired, unpaired_difference
 
@@ -22,7 +21,7 @@ class _Scores:
 
     @property
     def losses(self) -> np.ndarray:
-        return np.array([METRICS[self.result.metric].loss(score) for score in self.scored.scores])
+        return np.array([self.result.scoring.loss(score) for score in self.scored.scores])
 
     @property
     def overlap(self) -> float:
@@ -62,7 +61,7 @@ def against_reference(result: Result, reference: Result, tolerance: float) -> Ch
 def against_threshold(result: Result, threshold: float | None) -> list[Check]:
     if threshold is None:
         return []
-    metric, score = METRICS[result.metric], result.best.mean if result.best else None
+    metric, score = result.scoring, result.best.mean if result.best else None
     passed = score is not None and metric.loss(score) <= metric.loss(threshold)
     reason = "met" if passed else "nothing was scored" if score is None else "not met"
     return [Check(name="threshold", passed=passed, reason=reason, reference=threshold, score=score)]
@@ -82,7 +81,7 @@ def _check(name: str, now: _Scores, before: _Scores, tolerance: float) -> Check:
     else:
         own, base, (first, second) = now.losses, before.losses, (now.estimate, before.estimate)
         estimate = unpaired_difference(first, second) if first and second else None
-    metric, scale = METRICS[now.result.metric], max(float(base.mean()), 1e-12)
+    metric, scale = now.result.scoring, max(float(base.mean()), 1e-12)
     change = float(own.mean() - base.mean()) / scale
     interval = (estimate.interval[0] / scale, estimate.interval[1] / scale) if estimate else None
     may_be_chance = not is_paired and interval is not None and interval[0] <= 0

@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 from scipy import stats
 
-from catbench.base.metrics import METRICS
 from catbench.base.results import Result
 from catbench.stats.estimates import ALPHA
 
@@ -59,7 +58,7 @@ def rank_results(results: list[Result], part: Literal["method", "model"]) -> Ran
     """Each method, or each model, is represented by its best pipeline among those that every result scored."""
     losses = [
         {
-            (cell.method, cell.model): METRICS[result.metric].loss(result.figure(cell))
+            (cell.method, cell.model): result.scoring.loss(result.figure(cell))
             for cell in result.cells
             if cell.mean is not None and not cell.optimistic and not cell.sample_rows
         }

@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 
 from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText
+from catbench.base.imports import allowed_packages, package_of
 from catbench.base.text import listed
 from catbench.encoders.features import Features
 from catbench.encoders.imported import TextReader
@@ -49,11 +50,11 @@ class _Foreign(Struct, dict=True):
             return loads(self.content.tobytes(), trusted=self._types)
 
     def open(self, allowed: Collection[str], source: PathText) -> None:
-        packages = {_package(self.path)}
+        packages = {package_of(self.path)}
         # Without leave for the package that it names, the content is not even parsed.
         if packages <= set(allowed):
             with blamed_on(source):
-                packages |= {_package(name) for name in {*self._outermost(), *self._types} - _PLAIN_TYPES}
+                packages |= {package_of(name) for name in {*self._outermost(), *self._types} - _PLAIN_TYPES}
         if refused := sorted(packages - set(allowed)):
             raise CatbenchError(
                 f"{source} holds {self.path}, and loading it imports {listed(refused)}. "
@@ -110,12 +111,7 @@ def _packed_reader(reader: TextReader) -> ForeignEncoder:
 
 
 def allow_foreign(content: Struct, allowed: str | Collection[str], source: PathText) -> None:
-    """Load each foreign part, or refuse. Each of `allowed` is a package, an import path, or a comma list of them."""
-    names = (allowed if isinstance(allowed, str) else ",".join(allowed)).split(",")
+    """Load each foreign part, or refuse."""
     for _, part in parts(content):
         if isinstance(part, _Foreign):
-            part.open({_package(name.strip()) for name in names} - {""}, source)
-
-
-def _package(name: str) -> str:
-    return name.replace(":", ".").partition(".")[0]
+            part.open(allowed_packages(allowed), source)

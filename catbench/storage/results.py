@@ -7,6 +7,7 @@ import msgspec
 
 from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText
+from catbench.base.metrics import Metric
 from catbench.base.results import FORMAT, Result
 
 Document = TypeVar("Document")
@@ -48,11 +49,16 @@ def _not_a_result(path: PathText, cause: str) -> CatbenchError:
     return CatbenchError(f"{path} is not a catbench result ({cause}). Make one with `catbench compare -o FILE`.")
 
 
-def read_baseline(path: PathText, target: str, metric: str) -> Result:
+def read_baseline(path: PathText, target: str, metric: Metric) -> Result:
     """A result that scores of this target and metric can be set against."""
     baseline = read_result(path)
-    for what, before, now in (("target", baseline.dataset.target, target), ("metric", baseline.metric, metric)):
-        if before.casefold() != now.casefold():
+    saved = baseline.scoring
+    for what, same, before, now in (
+        ("target", baseline.dataset.target.casefold() == target.casefold(), baseline.dataset.target, target),
+        ("metric", saved.title == metric.title, saved.name, metric.name),
+        ("positive class", not metric.uses_positive or saved.positive == metric.positive, baseline.positive, "another"),
+    ):
+        if not same:
             raise CatbenchError(
                 f"The baseline {path} has the {what} {before}, and this run has {now}, so their scores cannot be "
                 f"compared. Use the same {what}, or save a new baseline."

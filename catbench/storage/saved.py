@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import IO, Any, Protocol, TypeVar
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText, write_file
+from catbench.base.imports import allowed_packages, package_of
 from catbench.base.results import Result
 from catbench.data.dataset import Dataset
 from catbench.data.identity import row_fingerprints
@@ -87,7 +88,7 @@ class SavedModel(Struct):
         """Values, or rows × classes probabilities."""
         weighted = ((member.weight, _in_batches(member.pipeline, rows)) for member in self.members)
         predictions = blend(weighted, self.objective.log_target)
-        if self.objective.metric_name == "rmsle":
+        if self.objective.metric.never_negative:
             predictions = np.maximum(predictions, 0)
         # BLAS sums in an order that depends on the batch. Rounding hides that last-digit noise.
         scale = 1.0 if self.schema.classes else min(self.profile.target_spread, abs(self.profile.constant[0]) or np.inf)
@@ -121,7 +122,17 @@ def load_encoder(path: PathText, allow_import: Collection[str] = ()) -> SavedEnc
 
 
 def load_model(path: PathText, allow_import: Collection[str] = ()) -> SavedModel:
-    return _load(path, SavedModel, allow_import)
+    return _with_metric_allowed(_load(path, SavedModel, allow_import), allow_import, already=False)
+
+
+def _with_metric_allowed(model: SavedModel, allow_import: Collection[str], already: bool) -> SavedModel:
+    """The user's own metric is not imported until it scores, and then only with leave. A file cannot give that."""
+    objective = model.objective
+    if not (imported := objective.imported_metric):
+        return model
+    allowed = (already and imported.allowed) or package_of(objective.metric_name) in allowed_packages(allow_import)
+    imported = structs.replace(imported, allowed=allowed)
+    return structs.replace(model, objective=structs.replace(objective, imported_metric=imported))
 
 
 class HasSavedModel(Protocol):
@@ -130,7 +141,9 @@ class HasSavedModel(Protocol):
 
 def as_saved(model: HasSavedModel | PathText, allow_import: Collection[str]) -> SavedModel:
     """From a `catbench.Model`, or from a file."""
-    return load_model(model, allow_import) if isinstance(model, str | PathLike) else model.saved
+    if isinstance(model, str | PathLike):
+        return load_model(model, allow_import)
+    return _with_metric_allowed(model.saved, allow_import, already=True)
 
 
 def _load(path: PathText, content_type: type[_Saved], allow_import: Collection[str]) -> _Saved:
@@ -164,8 +177,9 @@ def _check(content: SavedEncoder | SavedModel) -> None:
         check_features(content.features, schema)
         return
     profile, weights = content.profile, [member.weight for member in content.members]
-    require(schema.target and schema.task == content.objective.metric.task, "target")
+    require(schema.target and content.objective.metric.suits(schema.task), "target")
     require(schema.task == "regression" or (schema.classes and not content.objective.log_target), "classes")
+    require(content.objective.positive in (None, *range(len(schema.classes))), "positive class")
     require(0 < len(weights) <= _MOST_MEMBERS, "number of members")
     require(min(weights) >= 0 and math.isclose(sum(weights), 1, rel_tol=1e-6), "weights")
     require(profile.constant.shape == (len(schema.classes) or 1,) and np.isfinite(profile.constant).all(), "profile")

@@ -132,7 +132,7 @@ def test_evaluate_reports_duplicates_and_refuses_what_it_cannot_score(model):
     assert [shift.what for shift in model.evaluate(pd.concat([fresh, fresh.head(50)])).shifts] == ["duplicates"]
     with pytest.raises(CatbenchError, match="lacks 1 column that training had: y"):
         model.evaluate(fresh.drop(columns="y"))
-    with pytest.raises(CatbenchError, match="negative target"):
+    with pytest.raises(CatbenchError, match="negative value"):
         model.evaluate(fresh.assign(y=-1.5))
 
 

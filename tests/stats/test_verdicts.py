@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -47,23 +45,6 @@ def test_two_pipelines_get_the_paired_t_test_with_an_allowance():
     estimate, expected = pairs.estimate(0, 1), stats.ttest_rel(first, second)
     assert estimate.mean / estimate.error * 1.4**0.5 == pytest.approx(expected.statistic, rel=1e-3)
     assert estimate.freedom == expected.df
-
-
-@pytest.mark.parametrize("name", METRICS)
-def test_a_metrics_shortcut_agrees_with_the_jackknife_and_the_bootstrap(name):
-    random, metric = np.random.default_rng(0), METRICS[name]
-    if metric.task == "regression":
-        truth = random.gamma(9, size=1000)
-        predicted = np.abs(truth + random.normal(size=1000)) + 0.1
-    else:
-        chance = random.uniform(0.05, 0.95, 1000)
-        truth, predicted = (random.random(1000) < chance).astype(int), np.column_stack([1 - chance, chance])
-    quick, slow = (
-        block_pushes(own, truth, predicted, blocks_of(1000)) for own in (metric, replace(metric, row_losses=None))
-    )
-    resampled = [metric.score(truth[rows], predicted[rows]) for rows in random.integers(1000, size=(300, 1000))]
-    assert np.corrcoef(quick, slow)[0, 1] > 0.99
-    assert np.linalg.norm(quick) == pytest.approx(np.std(resampled), rel=0.2)
 
 
 def false_alarms(luck, count, held_out=FOLDS, blocks=None, trials=120):

@@ -6,6 +6,7 @@ from typing import Any
 from catbench.base.config import grid_settings
 from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText
+from catbench.base.imports import refuse_imports
 from catbench.base.results import Key, Result
 from catbench.base.settings import Settings
 from catbench.base.text import listed
@@ -14,7 +15,7 @@ from catbench.search.grid import Effort, Grid
 from catbench.storage.results import read_baseline, read_result
 
 _INHERITED = (
-    *("task", "metric"),
+    *("task", "metric", "positive", "weight", "exposure"),
     *("repeats", "test_size", "seed", "split_duplicates", "group", "time", "fold_column"),
 )
 
@@ -25,13 +26,15 @@ def comparison_settings(options: Mapping[str, Any], config: PathText | None) -> 
     if settings.baseline is None:
         return settings
     saved = read_result(settings.baseline).settings
+    if settings.metric is None:
+        refuse_imports([str(saved.get("metric"))], settings.baseline, "--metric")
     return grid_settings(options, config, {name: saved.get(name) for name in _INHERITED})
 
 
 def open_baseline(experiment: Experiment) -> Result | None:
     if (path := experiment.settings.baseline) is None:
         return None
-    baseline = read_baseline(path, describe_dataset(experiment.dataset).target, experiment.objective.metric_name)
+    baseline = read_baseline(path, describe_dataset(experiment.dataset).target, experiment.objective.metric)
     if baseline.command not in ("compare", "train"):
         raise CatbenchError(f"The baseline {path} comes from {baseline.command}. Save one with `catbench compare -o`.")
     return baseline

@@ -79,11 +79,11 @@ def _same_data(data: str, result: Result, name: str) -> str:
 
 
 def _named(settings: Settings) -> list[tuple[str, str]]:
-    """Every method and model in the settings, each with the way to name it."""
+    """Every method, model and metric in the settings, each with the way to name it."""
     named = [(label, "--method") for label in (settings.method, *(settings.methods or ()))]
     named += [(label, "--model") for label in (settings.model, *(settings.models or ()))]
     named += [(rule.method, f"in the config, columns.{column}.method =") for column, rule in settings.columns.items()]
-    return [(label, flag) for label, flag in named if label]
+    return [(label, flag) for label, flag in (*named, (settings.metric, "--metric")) if label]
 
 
 def _best_cell(result: Result, name: str, method: str | None, model: str | None) -> Cell:

@@ -42,7 +42,7 @@ def _by_error(evidence: OutOfFold) -> np.ndarray:
     """The dense-binary paper's rule: w ∝ 1 − min(ε, 1)."""
     metric = evidence.objective.metric
     errors = np.array([metric.loss_of(evidence.truth, own) for own in evidence.predictions])
-    if metric.name != "rmsle":
+    if metric.rewards != "log mean":
         errors /= metric.loss_of(evidence.truth, evidence.constant) or 1
     merit = 1 - np.minimum(errors, 1)
     return merit / merit.sum() if merit.any() else np.full(len(merit), 1 / len(merit))
@@ -57,7 +57,7 @@ def _stacked(evidence: OutOfFold) -> np.ndarray:
         errors = to_blend_scale(predictions, log) - to_blend_scale(truth, log)
         weights = _least_squares(errors)
         # Errors past `knee` count by their size and not their square, so that a few freak rows cannot set the weights.
-        knee, steps = (0.1, 5) if evidence.objective.metric_name == "mae" else (3.0, 1)
+        knee, steps = (0.1, 5) if evidence.objective.metric.rewards == "quantile" else (3.0, 1)
         for _ in range(steps):
             size = np.abs(weights @ errors)
             weights = _least_squares(errors / np.sqrt(np.maximum(size / (np.sqrt(np.mean(size**2)) or 1), knee)))
