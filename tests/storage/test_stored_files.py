@@ -10,6 +10,8 @@ import catbench
 from catbench.storage import saved
 from catbench.storage.archive import FORMAT
 from catbench.storage.foreign import ForeignModel
+from catbench.storage.parameters import TunedParameters
+from catbench.storage.results import read_result
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
@@ -41,3 +43,11 @@ def test_the_result_serves_as_a_baseline(stored):
 
 def test_the_parameters_remember_their_rows(stored):
     assert catbench.train(stored / "train.csv", params=stored / "params.json").result.best.optimistic
+
+
+@pytest.mark.parametrize(("estimator", "expected"), [("SVR", {"C": 2, "epsilon_scale": 0.3}), ("Ridge", {"C": 2})])
+def test_an_epsilon_searched_in_format_1_keeps_its_meaning(estimator, expected):
+    result = read_result(Path(__file__).parents[1] / "stored" / "format-1" / "params.json")
+    cell = result.cells[0]
+    cell.model, cell.estimator, cell.tuned = "svr", estimator, {"C": 2, "epsilon": 0.3}
+    assert TunedParameters(result, result.search).get(cell.method, "svr") == expected
