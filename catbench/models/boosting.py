@@ -122,6 +122,8 @@ def _gbr_knobs(shape: Shape) -> Knobs:
 def _gbr(shape: Shape, knobs: Knobs) -> Recipe:
     params = {name: knobs[name] for name in ("learning_rate", "max_depth", "max_features", "min_samples_leaf")}
     rounds, patience = knobs["n_estimators"], knobs["patience"]
+    # scikit-learn needs room for every class among the rows that it watches, and among the others.
+    params["validation_fraction"] = min(0.5, max(_WATCHED_SHARE, 2 * shape.classes / shape.rows))
     if not knobs["histogram"]:
         share = min(_ROW_SHARE, _MOST_ROWS_PER_TREE / shape.rows)
         return _classic(shape, n_estimators=rounds, n_iter_no_change=patience or None, subsample=share, **params)

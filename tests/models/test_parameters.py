@@ -138,6 +138,12 @@ def test_epsilon_is_in_the_targets_units(rows):
     assert np.corrcoef(saved_predictions(encoded(rows), "svr(epsilon=10)"), y)[0, 1] > 0.8
 
 
+@pytest.mark.parametrize("histogram", [True, False])
+def test_gbr_stops_early_with_more_classes_than_a_tenth_of_the_rows(histogram):
+    predictions = saved_predictions(encoded(200, 25), f"gbr(histogram={histogram}, patience=1, n_estimators=2)")
+    assert predictions.shape == (200, 25)
+
+
 def test_pruning_is_in_the_targets_units():
     from sklearn.tree import DecisionTreeRegressor
 
