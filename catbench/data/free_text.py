@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from catbench.base.settings import Kind
 from catbench.data.identifiers import is_all_different
@@ -33,7 +34,7 @@ _SKIMMED_SHARE = 0.9  # Of the first part's cells that differ. A wrong guess onl
 class Words:
     """All that is needed to judge a column of words."""
 
-    sample: list[str]  # Of the distinct cells.
+    sample: pl.Series  # Of the distinct cells.
     distinct: int  # Without the empty cell.
     commonest: int  # Rows that hold the commonest cell, which in free text is the one for "nothing to say".
     rows: int
@@ -41,7 +42,7 @@ class Words:
     @classmethod
     def of(cls, cells: Cells, filled: np.ndarray) -> "Words":
         entries = np.flatnonzero(filled)
-        sample = [cells.text(entry) for entry in entries[:: len(entries) // _SAMPLED_TEXTS + 1]]
+        sample = cells.vocabulary.texts.gather(cells.entries[entries[:: len(entries) // _SAMPLED_TEXTS + 1]])
         return cls(sample, len(entries), int(cells.counts.max()), len(cells))
 
     def kind(self, named_as_id: bool) -> tuple[Kind, Reason]:
@@ -99,10 +100,12 @@ def _worth_skimming(part: Batch, names: Collection[str]) -> dict[str, Words]:
     for name in names if len(part.lines) >= TRIAL_ROWS else ():
         column = part.cells.get_column(name)
         trial = column.head(TRIAL_ROWS).drop_nulls().unique(maintain_order=True)
-        if len(trial) < _SAMPLED_TEXTS:
+        sample = trial.head(_SAMPLED_TEXTS)
+        # Spares categories and plain numbers the closer look.
+        if len(trial) < _SAMPLED_TEXTS or not sample.cast(pl.Float64, strict=False).has_nulls():
             continue
-        counts, sample = column.unique_counts().to_numpy(), trial.head(_SAMPLED_TEXTS)
-        words = Words(sample.to_list(), len(counts), int(counts.max()), len(column))
+        counts = column.unique_counts().to_numpy()
+        words = Words(sample, len(counts), int(counts.max()), len(column))
         varied = words.distinct >= _SKIMMED_SHARE * words.rows or words.kind(named_as_id=False)[0] == "text"
         if varied and not _may_be_values(Vocabulary(sample)):
             found[name] = words

@@ -93,7 +93,7 @@ def fit_integer_views(rows: Dataset, response: np.ndarray | None) -> IntegerView
         alone, among_others = (_LevelMeans(values, outputs, sample.units) for outputs in (response, residuals))
         if alone.follow_trend():
             views.added_numbers.append(place)
-            if not (alone.differ_beyond_trend() or among_others.differ_beyond_trend()):
+            if alone.lie_on_trend() and not among_others.differ_beyond_trend():
                 views.idle_levels.append(place)
     return views
 
@@ -141,6 +141,12 @@ class _LevelMeans:
         off, total, spare = _off_trend(self.values, self.means, weights)
         left, bends = np.maximum(off.sum(axis=0), _TINY), len(self.values) - spare - 1
         return _is_finding(fdtrc(bends, spare, np.maximum(total - left, 0) / bends / (left / spare)))
+
+    def lie_on_trend(self) -> bool:
+        """Not the mere lack of a finding, which thin levels give whatever their effects."""
+        off, total, spare = _off_trend(self.values, self.means, self.counts)
+        chance = self.squares.sum() / max(self.counts.sum() - len(self.counts), 1)
+        return bool(off.sum() - spare * chance < _LEAST_ROUGHNESS * (total.sum() - off.sum()))
 
 
 def _off_trend(values: np.ndarray, means: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
