@@ -4,7 +4,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from catbench.base.errors import CatbenchError
+from catbench.base.metrics import METRICS
 from catbench.base.settings import Task
+from catbench.base.specs import parse_spec
 from catbench.base.text import counted, listed
 from catbench.data.findings import quoted
 from catbench.data.kinds import is_whole
@@ -39,6 +41,8 @@ def learn_target(
     if column.kind == "date":
         raise CatbenchError(f"The target {name} holds dates. Predict a number instead, such as days from a start.")
     numeric = column.kind == "numeric" or (column.kind == "boolean" and not column.levels)
+    if task is None and column.kind == "numeric" and _is_for_numbers(reader.settings.metric):
+        task = "regression"
     if task == "regression" and column.kind not in ("numeric", "boolean", "ordinal"):
         raise CatbenchError(
             f"The target {name} holds text, such as {quoted(cells.text(int(cells.counts.argmax())))}. "
@@ -79,6 +83,11 @@ def learn_target(
     classes = np.where(gaps, np.nan, places)[cells.codes]
     kind = "boolean" if column.kind == "boolean" else "unordered"
     return replace(column, kind=kind, levels=labels), "classification", classes
+
+
+def _is_for_numbers(metric: str | None) -> bool:
+    known = METRICS.get(parse_spec(metric).name) if metric else None
+    return known is not None and known.task == "regression"
 
 
 def check_target(column: Column, task: Task, values: np.ndarray) -> list[str]:

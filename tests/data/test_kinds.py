@@ -239,3 +239,8 @@ def test_a_dataframe_gets_the_kinds_of_its_csv(tmp_path):
         assert [column.kind for column in rows.schema.columns] == ["numeric", "unordered", "date", "boolean", "boolean"]
         assert rows.levels == expected.levels
         np.testing.assert_array_equal(rows.numbers, expected.numbers)
+
+
+def test_a_metric_for_numbers_makes_few_whole_numbers_a_quantity():
+    grades = {"y": [0, 2, 4, 6] * 9, "size": np.arange(36) / 7}
+    assert [load(grades, metric=metric).schema.task for metric in (None, "rmse")] == ["classification", "regression"]

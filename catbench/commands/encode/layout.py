@@ -82,16 +82,17 @@ def _number_pieces(schema: Schema, features: Features) -> list[Piece]:
 
 
 def _codebook_pieces(schema: Schema, features: Features) -> list[Piece]:
-    categories = features.categories(schema)
+    categories, numbers = features.categories(schema), {number.name for number in features.numbers(schema)}
     return [
-        Piece("codebook", source := categories[book.category].name, _names(source, book), index)
+        Piece("codebook", source := categories[book.category].name, _names(source, book, source in numbers), index)
         for index, book in enumerate(features.codebooks)
         if book.labels
     ]
 
 
-def _names(source: str, book: Codebook) -> list[str]:
-    return [f"{source}_{label}" if label else source for label in book.labels]
+def _names(source: str, book: Codebook, also_a_number: bool) -> list[str]:
+    alone = f"{source}_{book.method}" if also_a_number else source
+    return [f"{source}_{label}" if label else alone for label in book.labels]
 
 
 def _with_unique_names(pieces: list[Piece]) -> list[Piece]:
