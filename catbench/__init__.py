@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from catbench.commands.encode.run import encode as encode
     from catbench.commands.ensemble import ensemble as ensemble
     from catbench.commands.evaluate import evaluate as evaluate
+    from catbench.commands.explain.run import explain as explain
     from catbench.commands.inspect import inspect as inspect
     from catbench.commands.model import Model as Model
     from catbench.commands.model import load as load
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "submit_format": "catbench.commands.submit_format.run",
     "evaluate": "catbench.commands.evaluate",
+    "explain": "catbench.commands.explain.run",
     "predict": "catbench.commands.predict.run",
     "load": "catbench.commands.model",
     "Model": "catbench.commands.model",

@@ -10,7 +10,7 @@ import zlib
 from pathlib import Path
 from typing import Literal
 
-FileKind = Literal["table", "saved model", "saved encoder", "result", "parameter file", "page", "chart"]
+FileKind = Literal["table", "saved model", "saved encoder", "result", "parameter file", "explanation", "page", "chart"]
 
 _SAMPLE_BYTES = 1 << 16  # Enough rows to tell a table from prose, and under the csv module's limit for one cell.
 _MARKS: dict[bytes, FileKind] = {
@@ -18,6 +18,7 @@ _MARKS: dict[bytes, FileKind] = {
     rb"\x89PNG|<svg\b|<\?xml[^>]*>\s*<(!DOCTYPE )?svg\b": "chart",
     rb"\s*<(?i:!doctype html|html)\b": "page",
 }
+_JSON_KINDS: dict[str, FileKind] = {"tune": "parameter file", "explain": "explanation"}
 _SAVED: dict[bytes, FileKind] = {b"model": "saved model", b"encoder": "saved encoder"}
 
 
@@ -53,7 +54,7 @@ def _json_kind(path: Path) -> FileKind | None:
     content = json.loads(path.read_bytes())
     if not isinstance(content, dict) or "format" not in content:
         return None
-    return "parameter file" if content.get("command") == "tune" else "result"
+    return _JSON_KINDS.get(str(content.get("command")), "result")
 
 
 def _text_kind(start: bytes) -> FileKind | None:

@@ -269,6 +269,12 @@ class Result(Document, kw_only=True):
         return min(scored, key=lambda cell: (cell.verdict != "best", loss(cell.mean or 0)), default=None)
 
     @property
+    def score(self) -> float:
+        """Of what it recommends: the chosen ensemble, or else the best cell."""
+        chosen = next((blend for blend in self.blends if blend.chosen), self.best)
+        return self.constant if chosen is None or chosen.mean is None else chosen.mean
+
+    @property
     def passed(self) -> bool:
         return all(check.passed for check in self.checks) and all(cell.status != "failed" for cell in self.cells)
 

@@ -26,6 +26,11 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     return f"{', '.join(names[:most])} and {len(names) - most:,} more"
 
 
+def shortened(text: str, longest: int) -> str:
+    """Cut in the middle, since long names tend to differ at their ends."""
+    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+
+
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

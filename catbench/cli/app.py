@@ -17,7 +17,7 @@ from catbench.cli.console import guard_streams, say, silence
 
 # Each is a module of this package with a function called `command`.
 COMMANDS = {
-    "inspect": "Show how a table is read, column by column.",
+    "inspect": "Show how a table is read, or what a saved model holds.",
     "encode": "Write a table with its categories encoded.",
     "compare": "Find which encoding and model work best.",
     "tune": "Search for better parameters.",
@@ -26,6 +26,7 @@ COMMANDS = {
     "predict": "Apply a saved model to new rows.",
     "submit-format": "Write and check a competition file.",
     "evaluate": "Score a saved model on fresh labelled rows.",
+    "explain": "Show what a saved model relies on, and where it errs.",
     "cardinality": "Run the decision-tree study.",
     "report": "Turn saved results into an HTML page.",
     "cache": "Show or clear stored results.",

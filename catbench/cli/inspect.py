@@ -19,11 +19,20 @@ def command(
         bool, typer.Option("--write-config", help="Save these decisions as catbench.toml, to edit and reuse.")
     ] = False,
 ) -> None:
-    """Show how a table is read: each column's kind, levels, gaps and encoded width."""
-    from catbench.base.config import DEFAULT_CONFIG
-    from catbench.commands.inspect import run_inspect
-    from catbench.report.inspection import render
+    """Show how a table is read: each column's kind, levels, gaps and encoded width.
 
+    Given a saved model in place of DATA, show the columns that it needs, its members, its score and what made it.
+    """
+    from catbench.base.config import DEFAULT_CONFIG
+    from catbench.cli.output import show_findings
+    from catbench.commands.inspect import run_inspect
+    from catbench.commands.inspect_model import inspect_model
+    from catbench.report.inspection import render
+    from catbench.report.model_card import card_blocks
+
+    if card := inspect_model(settings.data, write_config):
+        show_findings(card, card_blocks(card), settings.format)
+        return
     found = run_inspect(settings.data, settings, DEFAULT_CONFIG if write_config else None)
     show_notices(found.notices)
     sys.stdout.write(render(found, settings.format))

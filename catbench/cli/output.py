@@ -17,6 +17,8 @@ from catbench.cli.console import progress_bar, show_notices, silence, unguarded
 if TYPE_CHECKING:
     from catbench.base.study import StudyResult
     from catbench.report.document import Block
+    from catbench.report.explanation import Explanation
+    from catbench.report.model_card import ModelCard
     from catbench.runner.experiment import Watcher
 
 _CSV_FIELDS = (
@@ -73,6 +75,13 @@ def show_blocks(blocks: "list[Block]", format: Format) -> None:
 
         with redirect_stdout(unguarded(sys.stdout)):
             print_blocks(blocks)
+
+
+def show_findings(found: "Explanation | ModelCard", blocks: "list[Block]", format: Format) -> None:
+    if format in ("json", "csv"):
+        sys.stdout.write(found.to_json() if format == "json" else found.to_csv())
+    else:
+        show_blocks(blocks, format)
 
 
 def finish(

@@ -53,7 +53,7 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
         parts.append((rows.y, model.predict_rows(rows), row_fingerprints(rows)))
     truth, predictions, fingerprints = (np.concatenate(part) for part in zip(*parts, strict=True))
 
-    scored, optimistic, reuse = _fresh_rows(model, fingerprints)
+    scored, optimistic, reuse = fresh_rows(model, fingerprints)
     shifts = [*reuse, *drift.shifts(batches.unreadable), *_duplicates(model, fingerprints)]
     truth, predictions = truth[scored], predictions[scored]
     _check_scorable(metric, truth, batches.name)
@@ -110,7 +110,7 @@ def _check_scorable(metric: Metric, truth: np.ndarray, name: str) -> None:
         raise CatbenchError(f"Every fresh row of {name} has the same target, so it has no {metric.title}. Bring more.")
 
 
-def _fresh_rows(model: SavedModel, fingerprints: np.ndarray) -> tuple[np.ndarray, bool, list[Shift]]:
+def fresh_rows(model: SavedModel, fingerprints: np.ndarray) -> tuple[np.ndarray, bool, list[Shift]]:
     """Which rows to score, and whether training rows remain among them."""
     profile, every = model.profile, np.ones(len(fingerprints), bool)
     seen = np.isin(fingerprints, profile.fingerprints)

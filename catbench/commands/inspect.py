@@ -10,14 +10,17 @@ from catbench.base.files import PathText, write_file
 from catbench.base.options import InspectOptions, with_keywords
 from catbench.base.settings import Data, Settings
 from catbench.commands.encode.fitting import fit_method, learns_from_target, logs_target
+from catbench.commands.inspect_model import inspect_model
 from catbench.data.dataset import Dataset
 from catbench.data.load import survey
 from catbench.data.schema import CODE_REASONS, Column
 from catbench.encoders.registry import ALL_METHODS
 from catbench.io.reader import open_table
 from catbench.report.inspection import ColumnSummary, DatasetSummary, Inspection, explained
+from catbench.report.model_card import ModelCard
 from catbench.stats.leaks import leak_notices
 from catbench.storage.config_file import check_new_config, config_text
+from catbench.storage.saved import HasSavedModel
 
 # The methods whose width depends on the levels. Most others give one column per category.
 SHOWN_METHODS = ("ohe", "dbe", "binary")
@@ -26,13 +29,15 @@ _SAMPLED_TEXTS = 20_000  # Free text is as wide from this many cells as from mil
 
 @with_keywords
 def inspect(
-    data: Data,
+    data: Data | HasSavedModel,
     *,
     write_config: PathText | None = None,
     config: PathText | None = None,
     **options: Unpack[InspectOptions],
-) -> Inspection:
-    """Show how a file or a DataFrame is read. Keywords are those of `catbench inspect`."""
+) -> Inspection | ModelCard:
+    """Show how a file or a DataFrame is read, or what a model holds. Keywords are those of `catbench inspect`."""
+    if card := inspect_model(data, write_config is not None):
+        return card
     settings = make_settings(options, config)
     return run_inspect(settings.data if data is None else data, settings, write_config)
 

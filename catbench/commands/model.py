@@ -5,12 +5,14 @@ from collections.abc import Collection
 from typing import Any, Unpack
 
 from catbench.base.files import PathText, check_kind, check_outputs
-from catbench.base.options import EvaluateOptions, PredictOptions, with_keywords
+from catbench.base.options import EvaluateOptions, PredictOptions, ReadingOptions, with_keywords
 from catbench.base.results import Result
 from catbench.base.settings import Data
 from catbench.base.text import printable
 from catbench.commands.evaluate import evaluate
+from catbench.commands.explain.run import explain
 from catbench.commands.predict.run import predict
+from catbench.report.explanation import Explanation
 from catbench.storage.saved import SavedModel, load_model, save
 
 
@@ -35,6 +37,11 @@ class Model:
     def evaluate(self, data: Data, **options: Unpack[EvaluateOptions]) -> Result:
         """Score fresh labelled rows. `options` include the gates: baseline, tolerance and threshold."""
         return evaluate(self, data, **options)
+
+    @with_keywords
+    def explain(self, data: Data, output: PathText | None = None, **options: Unpack[ReadingOptions]) -> Explanation:
+        """What it relies on and, if `data` has the target, where it errs. `output` is a page, or a .json file."""
+        return explain(self, data, output=output, **options)
 
     def save(self, path: PathText) -> None:
         check_outputs([path], [self.result.settings.get("data")])

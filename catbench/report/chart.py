@@ -15,7 +15,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from catbench.base.text import printable
+from catbench.base.text import printable, shortened
 
 ImageFormat = Literal["png", "svg"]
 Look = dict[str, Any]  # Keywords for one of matplotlib's artists.
@@ -92,9 +92,7 @@ def look(place: int) -> Look:
 
 
 def label(text: str, longest: int = _LONGEST_LABEL) -> str:
-    """Cut in the middle, since long names tend to differ at their ends."""
-    text = printable(text)
-    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+    return shortened(printable(text), longest)
 
 
 def rows_height(rows: int, legend: bool = False) -> float:

@@ -1,9 +1,11 @@
 """Charts of what `tune`, `ensemble` and `train` add to a result."""
 
 from matplotlib.axes import Axes
+from matplotlib.container import BarContainer
 
-from catbench.base.results import Result
+from catbench.base.results import Importance, Result
 from catbench.report.chart import BLUE, FAINT, INK, MUTED, Chart, Look, add_legend, look, name_rows, rows_height
+from catbench.report.precision import Precision
 from catbench.report.score_charts import needs_log, ranked_cells, score_label
 
 _MOST_BARS = 20
@@ -54,7 +56,8 @@ def weights(result: Result) -> Chart | None:
         return None
 
     def draw(axes: Axes) -> None:
-        axes.barh(range(len(shown)), [member.weight for member in shown], 0.65, color=BLUE)
+        bars = axes.barh(range(len(shown)), [member.weight for member in shown], 0.65, color=BLUE)
+        _label_bars(axes, bars, [f"{member.weight:.3f}" for member in shown])
         name_rows(axes, [f"{member.method} + {member.model}" for member in shown], "weight")
 
     caption = f"The heaviest {len(shown)} of {len(members):,}." if len(shown) < len(members) else ""
@@ -62,13 +65,27 @@ def weights(result: Result) -> Chart | None:
 
 
 def importance(result: Result) -> Chart | None:
-    if not (columns := result.importance[:_MOST_BARS]):
+    measure = f"rise in {result.scoring.loss_title}"
+    return importance_chart(result.importance, measure, "The rise in held-out loss when a column is shuffled.")
+
+
+def importance_chart(ranked: list[Importance], measure: str, meaning: str) -> Chart | None:
+    if not (columns := ranked[:_MOST_BARS]):
         return None
+    show = Precision.for_size(columns[0].increase, digits=3)
 
     def draw(axes: Axes) -> None:
         increases, spreads = [item.increase for item in columns], [abs(item.std) for item in columns]
-        axes.barh(range(len(columns)), increases, 0.65, xerr=spreads, color=BLUE, ecolor=INK, error_kw={"lw": 0.9})
-        name_rows(axes, [item.column for item in columns], f"rise in {result.scoring.loss_title}")
+        whiskers: Look = {"xerr": spreads, "ecolor": INK, "error_kw": {"lw": 0.9}} if any(spreads) else {}
+        bars = axes.barh(range(len(columns)), increases, 0.65, color=BLUE, **whiskers)
+        _label_bars(axes, bars, [show.score(increase) for increase in increases])
+        name_rows(axes, [item.column for item in columns], measure)
 
-    caption = "The rise in held-out loss when a column is shuffled, ± one standard deviation."
+    caption = meaning + (" Lines span ± one standard deviation." if any(item.std for item in columns) else "")
+    caption += f" The first {len(columns)} of {len(ranked):,} are shown." if len(columns) < len(ranked) else ""
     return Chart("importance", "Columns that matter most", caption, draw, rows_height(len(columns)))
+
+
+def _label_bars(axes: Axes, bars: BarContainer, texts: list[str]) -> None:
+    axes.bar_label(bars, [text.replace("-", "−") for text in texts], padding=3, size=8)
+    axes.margins(x=0.2)

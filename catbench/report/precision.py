@@ -15,7 +15,11 @@ class Precision:
         """Four significant digits of the best score."""
         best = abs(result.best.mean or 0) if result.best else 0
         bounded = result.scoring.higher_is_better and result.scoring.perfect == 1
-        return cls(4 if bounded or not best else max(0, 3 - math.floor(math.log10(best))))
+        return cls(4) if bounded else cls.for_size(best)
+
+    @classmethod
+    def for_size(cls, size: float, digits: int = 4) -> "Precision":
+        return cls(max(0, digits - 1 - math.floor(math.log10(size))) if 0 < size < math.inf else digits)
 
     def score(self, value: float, fewer: int = 0, sign: str = "") -> str:
         if self.decimals > 6 or abs(value) >= 1e7:

@@ -115,3 +115,7 @@ def allow_foreign(content: Struct, allowed: str | Collection[str], source: PathT
     for _, part in parts(content):
         if isinstance(part, _Foreign):
             part.open(allowed_packages(allowed), source)
+
+
+def foreign_paths(content: Struct) -> list[str]:
+    return sorted({part.path for _, part in parts(content) if isinstance(part, _Foreign)})

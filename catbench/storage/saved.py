@@ -84,6 +84,16 @@ class SavedModel(Struct):
     profile: Profile
     result: Result  # How it scored before it was fitted on all rows.
 
+    @property
+    def name(self) -> str:
+        first, count = self.members[0], len(self.members)
+        return f"{first.method} + {first.model}" if count == 1 else f"ensemble of {count} pipelines"
+
+    @property
+    def explained_class(self) -> int:
+        """Of two classes, the place of the one whose probability effects and reasons refer to."""
+        return 1 if self.objective.positive is None else self.objective.positive
+
     def predict_rows(self, rows: Dataset) -> np.ndarray:
         """Values, or rows × classes probabilities."""
         weighted = ((member.weight, _in_batches(member.pipeline, rows)) for member in self.members)
@@ -146,12 +156,17 @@ def as_saved(model: HasSavedModel | PathText, allow_import: Collection[str]) -> 
     return _with_metric_allowed(model.saved, allow_import, already=True)
 
 
-def _load(path: PathText, content_type: type[_Saved], allow_import: Collection[str]) -> _Saved:
+def read_only(path: PathText, content_type: type[_Saved]) -> _Saved:
+    """To look at, and never to predict with: nothing that the file names is imported or checked for leave."""
     try:
         with Path(path).open("rb") as file:
-            content = _read(file, path, content_type)
+            return _read(file, path, content_type)
     except OSError as error:
         raise CatbenchError(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
+def _load(path: PathText, content_type: type[_Saved], allow_import: Collection[str]) -> _Saved:
+    content = read_only(path, content_type)
     allow_foreign(content, allow_import, path)
     with blamed_on(path):
         _try_out(content)

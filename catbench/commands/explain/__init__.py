@@ -1,0 +1,1 @@
+"""`explain`, and the reasons that `predict` gives."""
