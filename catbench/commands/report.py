@@ -48,7 +48,12 @@ def report_chapters(sources: Sequence[Source]) -> list[Chapter]:
         raise CatbenchError("There is no result to report. Make one with `catbench compare -o FILE`.")
     results = [source if isinstance(source, Result | StudyResult) else _read(source) for source in sources]
     overview = ranking_chapter([result for result in results if isinstance(result, Result)])
-    chapters = [result_chapter(result) if isinstance(result, Result) else study_chapter(result) for result in results]
+    chapters = [
+        result_chapter(result, None if source is result else str(source))
+        if isinstance(result, Result)
+        else study_chapter(result)
+        for source, result in zip(sources, results, strict=True)
+    ]
     return [overview, *chapters] if overview else chapters
 
 

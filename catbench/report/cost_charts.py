@@ -34,9 +34,10 @@ _COSTS = (
 )
 
 
-def cost_charts(result: Result) -> list[Chart]:
+def cost_charts(result: Result) -> dict[str, Chart]:
     cells = [cell for cell in ranked_cells(result) if not cell.sample_rows]
-    return [_cost_chart(result, cells, cost) for cost in _COSTS if len({getattr(c, cost.field) for c in cells}) > 1]
+    varied = [cost for cost in _COSTS if len({getattr(cell, cost.field) for cell in cells}) > 1]
+    return {cost.name: _cost_chart(result, cells, cost) for cost in varied}
 
 
 def _cost_chart(result: Result, cells: list[Cell], cost: Cost) -> Chart:

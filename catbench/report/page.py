@@ -41,10 +41,12 @@ class Chapter:
     subtitle: str
     answer: list[Sentence] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
+    further_charts: list[Chart] = field(default_factory=list)  # Only for files: the page says the same another way.
 
     @property
     def charts(self) -> list[Chart]:
-        return [item for section in self.sections for item in section.items if isinstance(item, Chart)]
+        shown = [item for section in self.sections for item in section.items if isinstance(item, Chart)]
+        return shown + self.further_charts
 
 
 def sections(items: dict[str, list]) -> list[Section]:

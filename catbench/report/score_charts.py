@@ -9,6 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 
 from catbench.base.results import Cell, Interval, Result
+from catbench.base.text import counted
 from catbench.report.chart import (
     BLUE,
     FAINT,
@@ -25,7 +26,7 @@ from catbench.report.chart import (
     rows_height,
 )
 from catbench.report.precision import Precision
-from catbench.report.tables import heading, mark_of, marks_legend, score_entry
+from catbench.report.tables import mark_of, marks_legend, score_entry
 
 _MOST_ROWS = 60
 _MOST_DOTS = 50
@@ -69,10 +70,12 @@ def heat_map(result: Result) -> Chart | None:
             x, y = methods.index(cell.method), models.index(cell.model)
             shade = 1.0 if cell.mean is None else min((metric.loss(result.figure(cell)) - best) / span, 1) ** 0.75
             leads = cell is result.best
-            fill = "white" if cell.mean is None else _BEST_SHADE if leads else _SHADES(shade)
+            # A score from a sample is not to be set against the others.
+            apart = cell.mean is None or (cell.sample_rows and not leads)
+            fill = "white" if apart else _BEST_SHADE if leads else _SHADES(shade)
             axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=fill, edgecolor="white", linewidth=2))
             ink: Look = {"color": "white", "weight": "bold"} if leads else {}
-            ink |= {"color": MUTED, "size": 7.5} if cell.mean is None else {}
+            ink |= {"color": MUTED, "size": 7.5} if apart else {}
             axes.text(x, y, score_entry(result, cell, spread=False).text.strip(), ha="center", va="center", **ink)
         slant: Look = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"} if slanted else {}
         axes.tick_params(length=0, labeltop=True, labelbottom=False, labelcolor=INK)
@@ -80,7 +83,7 @@ def heat_map(result: Result) -> Chart | None:
         axes.set_yticks(range(len(models)), [label(model) for model in models])
         axes.set(xlim=(-0.5, len(methods) - 0.5), ylim=(len(models) - 0.5, -0.5), frame_on=False)
 
-    caption = f"{heading(result)}. Darker is better.{marks_legend(result)}"
+    caption = f"{score_label(result)}, with the better cells darker.{marks_legend(result)}"
     height = 0.35 + 0.34 * len(models) + slanted * 0.045 * max(len(label(method)) for method in methods)
     return Chart("heatmap", f"Mean {metric.title} by model and encoding", caption, draw, height, width)
 
@@ -101,7 +104,8 @@ def against_constant(result: Result) -> Chart | None:
 
 
 def distributions(result: Result) -> Chart | None:
-    scored = [cell for cell in ranked_cells(result) if len(cell.scores) > 1]
+    """Only for cells that ran every split, since splits differ in luck."""
+    scored = [cell for cell in ranked_cells(result) if len(cell.scores) > 1 and not cell.stopped_early]
     if not (cells := scored[:_MOST_ROWS]):
         return None
 
@@ -113,16 +117,12 @@ def distributions(result: Result) -> Chart | None:
                 axes.plot(cell.scores, [row] * len(cell.scores), ".", color=colour, markersize=3, alpha=0.7)
         if needs_log([score for cell in cells for score in cell.scores]):
             axes.set_xscale("log")
-        name_rows(axes, [_marked_name(cell) for cell in cells], score_label(result))
+        name_rows(axes, [cell.name for cell in cells], score_label(result))
 
     caption = "A dot is one split, a box the middle half, and its bar the median. Best mean first."
-    return Chart(
-        "splits",
-        "Scores split by split",
-        caption + marks_legend(result) + _cut(scored),
-        draw,
-        rows_height(len(cells), True),
-    )
+    if stopped := sum(cell.stopped_early for cell in result.cells):
+        caption += f" It leaves out {counted(stopped, 'pipeline')} that stopped early."
+    return Chart("splits", "Scores split by split", caption + _cut(scored), draw, rows_height(len(cells)))
 
 
 def behind_best(result: Result) -> Chart | None:
@@ -189,10 +189,6 @@ def _standing(cell: Cell) -> str:
     if cell.verdict in ("equivalent", "undecided"):
         return "cannot be told from it"
     return cell.verdict or "no verdict"
-
-
-def _marked_name(cell: Cell) -> str:
-    return f"{mark_of(cell)} {cell.name}".lstrip()
 
 
 def _cut(cells: list[Cell]) -> str:

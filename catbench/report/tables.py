@@ -40,8 +40,11 @@ def main_table(result: Result) -> TextTable:
 
 
 def detail_tables(result: Result) -> list[TextTable]:
-    grids = [_members(result), _differences(result), _by_model(result), _choices(result), _importance(result)]
-    return [grid for grid in grids if grid.rows]
+    return [grid for grid in (_members(result), *encoding_tables(result), _importance(result)) if grid.rows]
+
+
+def encoding_tables(result: Result) -> list[TextTable]:
+    return [grid for grid in (_differences(result), _by_model(result), _choices(result)) if grid.rows]
 
 
 def heading(result: Result) -> str:

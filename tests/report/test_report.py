@@ -28,11 +28,21 @@ def results():
     return [*found, catbench.compare(make_table(classes=2), "y", metric="auc", **QUICK)]
 
 
+def marked_up_table(seed=0):
+    """With markup in the names of the target, a column and two levels."""
+    table = make_table(seed=seed).replace({"town 1": MARKUP, "town 2": "<i>$m$</i>"})
+    return table.rename(columns={"y": f"y{MARKUP}", "town": "<b>$t$</b>"})
+
+
 @pytest.fixture(scope="module")
-def hostile():
-    """A trained model's result, with markup for its file, target and column names and in a level."""
-    table = make_table().replace("town 1", MARKUP).rename(columns={"y": f"y{MARKUP}", "town": "<b>$t$</b>"})
-    result = catbench.train(table, f"y{MARKUP}", method="ohe", model="ridge", repeats=3, importance=True).result
+def marked_up():
+    return catbench.train(marked_up_table(), f"y{MARKUP}", method="ohe", model="ridge", repeats=3, importance=True)
+
+
+@pytest.fixture(scope="module")
+def hostile(marked_up):
+    """A trained model's result, with markup for its file's name too."""
+    result = marked_up.result
     return structs.replace(result, dataset=structs.replace(result.dataset, name=MARKUP), notices=[MARKUP])
 
 
@@ -50,9 +60,10 @@ def test_the_answer_comes_first_and_the_way_to_rerun_last(results, tmp_path):
     landmarks = [
         f"Best: {result.best.name}",
         "Mean RMSLE by model and encoding",
-        "Scores split by split",
         "behind the best",
-        *(f"Score against {cost}" for cost in ("columns", "memory", "time")),
+        "Scores split by split",
+        "Score against time",
+        "Cost of each encoding",
         "--methods ohe,dbe,drop",
         result.versions["scikit-learn"],
     ]
@@ -60,9 +71,30 @@ def test_the_answer_comes_first_and_the_way_to_rerun_last(results, tmp_path):
     assert places == sorted(places)
 
 
+def test_the_page_says_each_thing_once(results, tmp_path):
+    result, text = results[0], text_of(results[0], tmp_path)
+    for cell in result.cells:
+        same = sum(f"{other.mean:.4f}" == f"{cell.mean:.4f}" for other in result.cells)
+        assert text.count(f"{cell.mean:.4f}") == same + (cell is result.best)
+    assert text.count("Score against") == 1
+
+
+def test_cells_that_stopped_early_are_marked_and_kept_out_of_the_spread(results, tmp_path):
+    result = msgspec.json.decode(results[0].to_json(), type=Result)
+    early, sampled = result.cell("drop", "tree"), result.cell("drop", "ridge")
+    early.scores, early.stopped_early = early.scores[:2], True
+    sampled.stopped_early, sampled.sample_rows = True, 2000
+    text = text_of(result, tmp_path)
+    spread = text[text.index("Scores split by split") : text.index("Each encoding at its best")]
+    assert "drop +" not in spread and "leaves out 2 pipelines that stopped early" in spread
+    assert f"{result.figure(early):.4f}<" in text and "@2k" in text
+
+
 def test_plots_are_images_that_hold_the_scores(results, tmp_path):
     files = write_report(results[2], None, plots=tmp_path / "new" / "plots", plot_format="svg")
-    assert {"heatmap", "splits", "differences", "encodings", "cost-time"} <= {path.stem for path in files}
+    assert {"heatmap", "splits", "differences", "encodings", "cost-time", "cost-columns", "cost-memory"} <= {
+        path.stem for path in files
+    }
     labels = {text.strip("*~") for text in ElementTree.parse(tmp_path / "new/plots/heatmap.svg").getroot().itertext()}
     assert {f"{cell.mean:.4f}" for cell in results[2].cells} <= labels
 
@@ -155,12 +187,15 @@ def test_outputs_are_checked_before_any_is_written(results, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
-def test_in_a_browser_the_page_is_quiet_offline_and_shows_markup_as_text(results, hostile, tmp_path):
+def test_in_a_browser_the_page_is_quiet_offline_and_shows_markup_as_text(results, hostile, marked_up, tmp_path):
     from playwright.sync_api import sync_playwright
 
     odd = [renamed(renamed(result, "dbe", MARKUP), "tree", "<i>$m$</i>") for result in (results[0], hostile)]
     study = catbench.cardinality(levels="8,64", positive=0.5, runs=2, methods="ohe")
-    (file,) = write_report([*odd, study], tmp_path / "page.html")
+    (tmp_path / "my result.json").write_text(odd[0].to_json())
+    (file,) = write_report([tmp_path / "my result.json", odd[1], study], tmp_path / "page.html")
+    explanation = tmp_path / "explanation.html"
+    marked_up.explain(marked_up_table(seed=1), explanation)
     problems, requests = [], []
     with sync_playwright() as playwright:
         quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
@@ -170,22 +205,36 @@ def test_in_a_browser_the_page_is_quiet_offline_and_shows_markup_as_text(results
         page.on("console", lambda message: problems.append(message.text))
         page.on("pageerror", problems.append)
         page.on("request", lambda request: requests.append(request.url))
-        page.goto(file.as_uri())
-        assert page.evaluate("window.ran") is None
-        assert page.locator("script, img, b, i").count() == 0
-        assert MARKUP.replace("\x1b", "\\x1b") in page.locator("h1").all_inner_texts()
-        assert {"<b>$t$</b>", "<i>$m$</i>"} <= set(page.locator("svg text").all_text_contents())
-        ids = page.evaluate("[...document.querySelectorAll('[id]')].map(element => element.id)")
-        assert len(ids) == len(set(ids))
-        for width in (360, 1200):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
-            assert page.locator(".chart svg").first.bounding_box()["width"] > 280
-        page.emulate_media(media="print")
-        page.set_viewport_size({"width": 690, "height": 800})
-        assert page.evaluate("[...document.querySelectorAll('figure')].every(f => f.scrollWidth <= f.clientWidth + 1)")
         strict = browser.new_page()
         strict.on("console", lambda message: problems.append(message.text))
-        strict.goto(file.as_uri())
+
+        page.goto(file.as_uri())
+        assert MARKUP.replace("\x1b", "\\x1b") in page.locator("h1").all_inner_texts()
+        assert {"<b>$t$</b>", "<i>$m$</i>"} <= set(page.locator("svg text").all_text_contents())
+        page.locator(".next code").click()
+        copied = shlex.split(page.evaluate("getSelection().toString()"))
+        assert copied[:4] == ["catbench", "train", "--from", str(tmp_path / "my result.json")]
+        check_page(page)
+        page.goto(explanation.as_uri())
+        assert "<b>$t$</b>" in page.locator("h3").all_inner_texts()
+        assert any(text.startswith("<i>$m$</i> (") for text in page.locator("svg text").all_text_contents())
+        check_page(page)
+        for path in (file, explanation):
+            strict.goto(path.as_uri())
         browser.close()
-    assert (problems, requests) == ([], [file.as_uri()])
+    assert (problems, requests) == ([], [file.as_uri(), explanation.as_uri()])
+
+
+def check_page(page):
+    assert page.evaluate("window.ran") is None
+    assert page.locator("script, img, b, i").count() == 0
+    ids = page.evaluate("[...document.querySelectorAll('[id]')].map(element => element.id)")
+    assert len(ids) == len(set(ids))
+    page.emulate_media(media="screen")
+    for width in (360, 1200):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.locator(".chart svg").first.bounding_box()["width"] > 280
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 690, "height": 800})
+    assert page.evaluate("[...document.querySelectorAll('figure')].every(f => f.scrollWidth <= f.clientWidth + 1)")
