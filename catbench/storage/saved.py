@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeVar
@@ -62,6 +62,8 @@ class Profile(Struct):
     expected_unseen: list[float]
     duplicate_share: float  # Of rows that equal another in every feature and the target.
     fingerprints: np.ndarray  # Of the training rows, or the lowest MOST_FINGERPRINTS; see data.fingerprints.
+    # Per measured column, its deciles from least to greatest, each with the share of values that are no higher.
+    deciles: dict[str, list[tuple[float, float]]] = {}
 
 
 def profile_of(rows: Dataset, objective: Objective) -> Profile:
@@ -74,7 +76,20 @@ def profile_of(rows: Dataset, objective: Objective) -> Profile:
         expected_unseen=[int(np.count_nonzero(np.bincount(codes) == 1)) / len(rows) for codes in rows.codes.T],
         duplicate_share=int(copies[copies > 1].sum()) / len(rows),
         fingerprints=fingerprints[:MOST_FINGERPRINTS],
+        deciles={name: _deciles(values) for name, values in measured_values(rows) if len(values)},
     )
+
+
+def measured_values(rows: Dataset) -> Iterator[tuple[str, np.ndarray]]:
+    """The columns whose size can drift, without their gaps. Dates are not among them, as new rows are always later."""
+    for number, values in zip(rows.schema.numbers, rows.numbers.T, strict=True):
+        if number.name == number.column.name and number.column.kind in ("numeric", "boolean", "ordinal"):
+            yield number.name, values[np.isfinite(values)]
+
+
+def _deciles(values: np.ndarray) -> list[tuple[float, float]]:
+    cuts = np.unique(np.quantile(values, np.linspace(0, 1, 11), method="inverted_cdf"))
+    return [(cut, float(np.mean(values <= cut))) for cut in cuts.tolist()]
 
 
 class SavedModel(Struct):
