@@ -145,6 +145,8 @@ def open_experiment(data: Any, settings: Settings, watcher: Watcher | None = Non
     watcher = watcher or Watcher()
     if settings.fold_column and (settings.group or settings.time):
         raise CatbenchError("--fold-column sets the splits, so --group and --time could not apply. Keep one of them.")
+    tuned = None if settings.params in ("default", "library") else read_parameters(settings.params)
+    settings = tuned.with_objective(settings) if tuned else settings
     source = None if isinstance(data, Dataset) else settings.data if data is None else data
     dataset = data if isinstance(data, Dataset) else load_dataset(source, settings)
     leaks = leak_notices(dataset)
@@ -153,10 +155,10 @@ def open_experiment(data: Any, settings: Settings, watcher: Watcher | None = Non
     elif dataset.groups is None and dataset.times is None and dataset.folds is None:
         dataset = without_chance_twins(dataset)
     _check_parameter_tables(settings)
-    experiment = Experiment(dataset, settings, choose_objective(dataset, settings), watcher, source=source)
-    if settings.params not in ("default", "library"):
-        experiment.tuned = read_parameters(settings.params, dataset)
-        if changed := experiment.tuned.differences(settings, experiment.objective):
+    experiment = Experiment(dataset, settings, choose_objective(dataset, settings), watcher, tuned, source=source)
+    if tuned:
+        tuned.check_task(dataset, settings.params)
+        if changed := tuned.differences(settings, experiment.objective):
             experiment.notice(
                 f"{settings.params} was tuned with {changed}, and this run is not. Its parameters may not suit."
             )

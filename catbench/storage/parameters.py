@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from catbench.base.errors import CatbenchError
+from catbench.base.imports import refuse_imports
 from catbench.base.results import Result, SearchedRows
 from catbench.base.settings import Settings
 from catbench.base.specs import parse_spec
@@ -39,6 +41,22 @@ class TunedParameters:
             tuned |= {"epsilon_scale": epsilon} if cell.estimator == "SVR" else {}
         return tuned
 
+    def with_objective(self, settings: Settings) -> Settings:
+        """For the same target, the search's task and metric stand in for any that were not given."""
+        tuned = self.result.dataset
+        if (settings.target or "").casefold() != tuned.target.casefold() or settings.task not in (None, tuned.task):
+            return settings
+        if settings.metric:
+            return structs.replace(settings, task=tuned.task)
+        (metric,) = refuse_imports([self.result.metric], settings.params, "--metric")
+        logged = self.result.settings.get("log_target") is True if settings.log_target is None else settings.log_target
+        positive = settings.positive or self.result.positive
+        return structs.replace(settings, task=tuned.task, metric=metric, log_target=logged, positive=positive)
+
+    def check_task(self, dataset: Dataset, path: str) -> None:
+        if (task := self.result.dataset.task) != dataset.schema.task:
+            raise CatbenchError(f"{path} was tuned for {task}, and this is {dataset.schema.task}. Tune again.")
+
     def seen_rows(self, dataset: Dataset) -> np.ndarray:
         """Whether the search saw each row. If the columns have changed there is no telling, so all count as seen."""
         if fingerprinted_columns(dataset) != self.search.columns:
@@ -69,15 +87,11 @@ def describe_search(dataset: Dataset, rows: np.ndarray, nested: bool) -> Searche
     )
 
 
-def read_parameters(path: str, dataset: Dataset) -> TunedParameters:
+def read_parameters(path: str) -> TunedParameters:
     try:
         result = read_result(path)
     except CatbenchError as error:
         raise CatbenchError(f"--params takes 'default', 'library' or a file from tune. {error}") from None
     if result.search is None:
         raise CatbenchError(f"{path} comes from {result.command}. --params takes the file that `tune -o` writes.")
-    if result.dataset.task != dataset.schema.task:
-        raise CatbenchError(
-            f"{path} was tuned for {result.dataset.task}, and this is {dataset.schema.task}. Tune again."
-        )
     return TunedParameters(result, result.search)
