@@ -189,11 +189,42 @@ class Check(Struct, kw_only=True):
 class Shift(Struct, kw_only=True):
     """Something that differs between a model's training rows and new rows."""
 
-    what: Literal["kind", "missing", "unseen", "duplicates", "training rows", "target", "range"]
+    what: Literal["kind", "missing", "unseen", "values", "duplicates", "training rows", "target", "range"]
     column: str | None
     before: float | str | None
     now: float | str | None
     message: str
+
+
+class Band(Struct, kw_only=True):
+    """About a tenth of the rows, with neighbouring predictions. For classes, the means are of one class's chance."""
+
+    share: float
+    predicted: float
+    actual: float
+
+
+class Diagnostics(Struct, kw_only=True):
+    """Predictions against what happened, on rows that the model was not fitted to."""
+
+    rows: int
+    weighted: bool = False
+    bands: list[Band]  # From the lowest prediction up: of the positive class, or else of each row's likeliest.
+    classes: list[str] = []
+    confusion: list[list[float]] = []  # Actual × predicted, in rows or their weight.
+
+    def __post_init__(self) -> None:
+        size = len(self.classes)
+        if [len(row) for row in self.confusion] != [size] * size or min((b.share for b in self.bands), default=0) <= 0:
+            raise ValueError("its diagnostics are incomplete")
+
+    @property
+    def predicted(self) -> float:
+        return sum(band.share * band.predicted for band in self.bands)
+
+    @property
+    def actual(self) -> float:
+        return sum(band.share * band.actual for band in self.bands)
 
 
 class Document(Struct, kw_only=True):
@@ -240,6 +271,7 @@ class Result(Document, kw_only=True):
     forward: Forward | None = None
     blends: list[Blend] = []
     importance: list[Importance] = []
+    diagnostics: Diagnostics | None = None
     checks: list[Check] = []
     shifts: list[Shift] = []
     search: SearchedRows | None = None

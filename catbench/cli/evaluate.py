@@ -18,7 +18,8 @@ def command(
 ) -> None:
     """Score a saved model on fresh labelled rows, and show what has shifted since training.
 
-    With no --baseline or --threshold, it exits 1 if the score is worse than the model's own held-out score.
+    With no --baseline or --threshold, it exits 1 if the model is shown to be worse than its own held-out score, or
+    no better than a constant. A batch that is too small to tell passes, and says so.
     """
     from catbench.base.files import check_kind, check_outputs
     from catbench.cli.console import show_notices

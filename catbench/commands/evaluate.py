@@ -12,22 +12,21 @@ from msgspec import structs
 from catbench.base.config import make_settings
 from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText
-from catbench.base.metrics import Metric
 from catbench.base.options import EvaluateOptions, with_keywords
-from catbench.base.results import Cell, Result, Shift, SplitsInfo
-from catbench.base.seeds import random_stream
+from catbench.base.results import Cell, Check, Result, Shift, SplitsInfo
 from catbench.base.settings import Data, Settings
 from catbench.base.text import counted, rounded
 from catbench.base.versions import library_versions
-from catbench.commands.predict.drift import Drift, has_jumped
+from catbench.commands.predict.drift import Drift, NumberDrift, has_jumped
 from catbench.data.identity import row_fingerprints
 from catbench.data.new_rows import NewRows
 from catbench.stats import gates
+from catbench.stats.batch import FEWEST_UNUSUAL, Batch
+from catbench.stats.diagnostics import diagnose
 from catbench.storage.results import read_baseline
 from catbench.storage.saved import MOST_FINGERPRINTS, HasSavedModel, SavedModel, as_saved
 
-_RESAMPLES = 200
-_MOST_RESAMPLED_ROWS = 20_000
+_USUAL_VARIETY = 0.1  # Even among counts and claims, about this share of rows differs from the commonest value.
 
 
 @with_keywords
@@ -47,19 +46,24 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
     started, trained, metric = time.time(), model.result, model.objective.metric
     baseline = read_baseline(settings.baseline, trained.dataset.target, metric) if settings.baseline else None
     batches, drift = NewRows(model.schema, data, settings, labelled=True), Drift(model)
-    parts = []
+    parts, numbers = [], NumberDrift(model)
     for rows, _ in batches:
         drift.add(rows)
+        numbers.add(rows)
         parts.append((rows.y, model.predict_rows(rows), row_fingerprints(rows)))
     truth, predictions, fingerprints = (np.concatenate(part) for part in zip(*parts, strict=True))
 
     scored, optimistic, reuse = fresh_rows(model, fingerprints)
-    shifts = [*reuse, *drift.shifts(batches.unreadable), *_duplicates(model, fingerprints)]
+    shifts = [*reuse, *drift.shifts(batches.unreadable), *numbers.shifts(), *_duplicates(model, fingerprints)]
     truth, predictions = truth[scored], predictions[scored]
-    _check_scorable(metric, truth, batches.name)
-    cell = _scored_cell(model, truth, predictions)
-    cell.optimistic = optimistic
+    _check_scorable(model, truth, batches.name)
     constant = np.broadcast_to(model.profile.constant, predictions.shape)
+    cell, batch = _unscored_cell(model, truth, predictions), None
+    if cell.status == "ok":
+        batch = Batch.of(metric, truth, predictions, constant, None, fingerprints[scored])
+        cell.mean = metric.loss(batch.loss.mean)
+        cell.scores, cell.optimistic = [cell.mean], optimistic
+        cell.std = cell.error = batch.loss.error if batch.loss.freedom else None
     digest = hashlib.sha256(np.sort(fingerprints[scored]).data).hexdigest()[:12]
     result = Result(
         command="evaluate",
@@ -80,34 +84,44 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
         notices=[*batches.notices, *drift.unseen_notice()],
         seconds=time.time() - started,
     )
+    if batch is None:
+        too_few = cell.status == "skipped"
+        result.checks = [Check(name=cell.name, passed=too_few, reason=gates.TOO_FEW if too_few else "stopped running")]
+        return result
+    result.diagnostics = diagnose(truth, predictions, classes=model.schema.classes, positive=model.objective.positive)
     # A threshold alone is a gate of its own. Training rows say nothing against the model's held-out score.
     if baseline or not (optimistic or settings.threshold is not None):
-        result.checks.append(gates.against_reference(result, baseline or trained, settings.tolerance))
+        result.checks.append(gates.against_reference(result, batch, baseline or trained, settings.tolerance))
+        result.checks.append(gates.against_constant(result, batch, trained))
     result.checks += gates.against_threshold(result, settings.threshold)
     return result
 
 
-def _scored_cell(model: SavedModel, truth: np.ndarray, predictions: np.ndarray) -> Cell:
+def _unscored_cell(model: SavedModel, truth: np.ndarray, predictions: np.ndarray) -> Cell:
+    """Its status says whether these rows can be scored."""
     metric, first = model.objective.metric, model.members[0]
     method, name = ("ensemble", f"{len(model.members)} pipelines") if model.members[1:] else (first.method, first.model)
-    score = metric.score(truth, predictions)
-    if not np.isfinite(score):
+    if not np.isfinite(predictions).all():
         return Cell(method=method, model=name, status="failed", reason="gave predictions that are not finite numbers")
-    stream, size = random_stream("evaluate"), min(len(truth), _MOST_RESAMPLED_ROWS)
-    resamples = (stream.integers(len(truth), size=size) for _ in range(_RESAMPLES))
-    error = np.std([metric.score(truth[rows], predictions[rows]) for rows in resamples]) * (size / len(truth)) ** 0.5
-    std = float(error) if len(truth) > 1 else None
-    return Cell(method=method, model=name, status="ok", mean=score, std=std, scores=[score])
+    if metric.needs_spread and not np.ptp(truth):
+        reason = f"{metric.title} needs rows with different targets"
+        return Cell(method=method, model=name, status="skipped", reason=reason)
+    return Cell(method=method, model=name, status="ok")
 
 
-def _check_scorable(metric: Metric, truth: np.ndarray, name: str) -> None:
+def _check_scorable(model: SavedModel, truth: np.ndarray, name: str) -> None:
+    metric = model.objective.metric
     if refused := metric.refused_targets(truth):
         raise CatbenchError(
             f"The target in {name} has {refused}, which {metric.title} cannot score. "
             "Correct those rows, or train with --metric rmse."
         )
-    if metric.needs_spread and truth.min() == truth.max():
-        raise CatbenchError(f"Every fresh row of {name} has the same target, so it has no {metric.title}. Bring more.")
+    # A small batch can have one target by chance. In a large one, something is wrong with the file.
+    others = 1 - model.profile.constant[truth[0]] if model.schema.classes else _USUAL_VARIETY
+    if metric.needs_spread and not np.ptp(truth) and others * len(truth) >= FEWEST_UNUSUAL:
+        raise CatbenchError(
+            f"Every fresh row of {name} has the same target, so it has no {metric.title}. Check the file's labels."
+        )
 
 
 def fresh_rows(model: SavedModel, fingerprints: np.ndarray) -> tuple[np.ndarray, bool, list[Shift]]:

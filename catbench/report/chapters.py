@@ -7,6 +7,7 @@ from catbench.base.study import StudyResult
 from catbench.report import model_charts, score_charts, study_charts, study_tables
 from catbench.report.answer import answer, caveats
 from catbench.report.cost_charts import cost_charts
+from catbench.report.diagnostic_charts import diagnostic_items
 from catbench.report.document import Sentence, TextTable
 from catbench.report.gates import evaluation_blocks, gate_blocks
 from catbench.report.page import Chapter, sections
@@ -36,6 +37,7 @@ def result_chapter(result: Result, saved_as: str | None = None) -> Chapter:
         ],
         "How sure it is": [score_charts.behind_best(result), score_charts.distributions(result)],
         "Encodings": encoding_tables(result),
+        "Predicted and actual": diagnostic_items(result),
         "Columns": [model_charts.importance(result)],
         "Costs": [costs.get("time"), None if is_fresh else _cost_table(result)],
         "Notes": notes + [Sentence(notice, "faint") for notice in result.notices],

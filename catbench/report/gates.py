@@ -4,14 +4,19 @@ from catbench.base.results import Check, Result
 from catbench.base.text import listed
 from catbench.report.document import Block, Entry, Sentence, TextTable
 from catbench.report.precision import Precision
-from catbench.stats.gates import LARGEST_UNPROVEN
+from catbench.stats.gates import TOO_FEW
 
 
 def evaluation_blocks(result: Result) -> list[Block]:
     (cell,), show = result.cells, Precision.of(result)
     blocks: list[Block] = []
     if cell.mean is None:
-        blocks.append(Sentence(f"Failed {cell.name}: {cell.reason}.", "bad"))
+        failed = cell.status == "failed"
+        blocks.append(
+            Sentence(
+                f"{'Failed' if failed else 'No score for'} {cell.name}: {cell.reason}.", "bad" if failed else "plain"
+            )
+        )
     else:
         score = f"{cell.name}, {result.scoring.title} {show.with_spread(cell.mean, cell.std)}."
         blocks.append(Sentence(f"{score} A constant prediction scores {show.score(result.constant)}.", "best"))
@@ -19,7 +24,7 @@ def evaluation_blocks(result: Result) -> list[Block]:
         rows: list[list[str | Entry]] = [[shift.what, shift.message] for shift in result.shifts]
         blocks.append(TextTable("Shifted since training", ["what", "how"], rows, numeric_from=None))
     else:
-        blocks.append(Sentence("No shift since training in kinds, gaps, levels, duplicates or the target."))
+        blocks.append(Sentence("No shift since training in kinds, gaps, levels, numbers, duplicates or the target."))
     return blocks
 
 
@@ -31,13 +36,22 @@ def gate_blocks(result: Result) -> list[Block]:
     own = result.command == "evaluate" and not result.settings.get("baseline")
     header = ["check", "baseline", "now", "loss", "95% interval", "result"]
     against = "the model's held-out score" if own else result.settings.get("baseline")
-    compared = [check for check in result.checks if check.change is not None]
+    compared = [check for check in result.checks if check.change is not None and check.name != "constant"]
     table = TextTable(f"Gate: against {against}" if compared else "Gate", header, rows, [], _rule(result, compared))
     if failed:
         return [table, Sentence(f"Gate failed: {listed((f'{c.name} ({c.reason})' for c in failed), 5)}.", "bad")]
     if not result.passed:
         return [table, Sentence("The checks passed, but a pipeline failed to run.", "bad")]
+    if untold := [check for check in result.checks if check.reason == TOO_FEW]:
+        return [table, Sentence(f"Gate passed, but {_doubt(result, untold)}. Bring more rows.")]
     return [table, Sentence("Gate passed.", "best")]
+
+
+def _doubt(result: Result, untold: list[Check]) -> str:
+    if result.command != "evaluate":
+        return f"the data is too small to tell whether the loss has risen for {listed((c.name for c in untold), 5)}"
+    question = "beats a constant" if untold[0].name == "constant" else "has got worse"
+    return f"the batch is too small to tell whether the model {question}"
 
 
 def _row(check: Check, show: Precision) -> list[str | Entry]:
@@ -54,9 +68,7 @@ def _share(value: float) -> str:
 def _rule(result: Result, compared: list[Check]) -> str:
     if not compared:
         return ""
-    tolerance, largest = result.settings["tolerance"], LARGEST_UNPROVEN[result.command]
-    rule = f"A loss of over {tolerance * 100:g}% fails."
+    rule = f"A loss of over {result.settings['tolerance'] * 100:g}% fails"
     if all(check.paired for check in compared):
-        return f"Paired on the same rows. {rule}"
-    allowance = f" Up to {largest:.0%}, it must also be beyond noise." if tolerance < largest else ""
-    return f"Unpaired, as the rows or splits differ. {rule}{allowance}"
+        return f"Paired on the same rows. {rule}."
+    return f"Unpaired, as the rows or splits differ. {rule} if it is beyond noise."

@@ -6,6 +6,7 @@ from statistics import fmean
 from catbench.base.results import Blend, Cell, Result
 from catbench.base.text import byte_size, counted, duration, listed, rounded
 from catbench.report.answer import answer, caveats
+from catbench.report.diagnostics import diagnostic_tables
 from catbench.report.document import Block, Emphasis, Entry, Sentence, TextTable
 from catbench.report.gates import evaluation_blocks, gate_blocks
 from catbench.report.precision import Precision
@@ -25,7 +26,7 @@ def result_blocks(result: Result, saved_as: str | None = None) -> list[Block]:
     if result.command == "evaluate":
         data = result.dataset
         title = Sentence(f"{data.name}: {data.target}, {counted(data.rows, 'row')}")
-        return [title, *evaluation_blocks(result), *gate_blocks(result)]
+        return [title, *diagnostic_tables(result), *evaluation_blocks(result), *gate_blocks(result)]
     return [
         main_table(result),
         *detail_tables(result),

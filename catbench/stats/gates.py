@@ -1,16 +1,17 @@
-"""Whether a result is good enough to pass: against an earlier result, or against a plain threshold."""
+"""Whether a result is good enough to pass: against an earlier result, a constant, or a plain threshold."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from catbench.base.results import Blend, Cell, Check, Result
-from catbench.stats.estimates import Estimate, corrected, paired, unpaired_difference
+from catbench.stats.batch import Batch
+from catbench.stats.estimates import ALPHA, Estimate, corrected, paired, unpaired_difference
 
-# On other rows a score moves by chance, so a loss that cannot be proved passes, but never a loss above these.
-# One batch of fresh rows is noisier than a mean over splits.
-LARGEST_UNPROVEN = {"compare": 0.15, "evaluate": 0.25}
+TOO_FEW = "too few rows to tell"
+_LARGE_CHANGE = 0.25  # A rise in loss this large is never called noise. If it cannot be proved, rows are lacking.
+_LEAST_GAIN = 0.01  # Of a constant's loss. A model that is shown to gain less is no better.
 _ROUGH_ERRORS = 3.0  # Standard errors. A grid has dozens of such cells, and none should fail by luck.
 
 
@@ -28,34 +29,68 @@ class _Scores:
         return self.result.splits.test_rows / self.result.splits.train_rows
 
     @property
+    def rows(self) -> float:
+        """About how many different rows were scored."""
+        return min(self.result.dataset.rows, len(self.scored.scores) * self.result.splits.test_rows)
+
+    @property
     def estimate(self) -> Estimate | None:
-        if isinstance(self.scored, Cell) and self.scored.error:
-            return Estimate(float(self.losses.mean()), self.scored.error, max(self.result.splits.test_rows - 1, 1))
+        # A blend errs on much the same rows as its best member.
+        cell = self.scored if isinstance(self.scored, Cell) else self.result.best
+        if cell and cell.error:
+            return Estimate(float(self.losses.mean()), cell.error, max(self.result.splits.test_rows - 1, 1))
         if len(self.losses) > 1:
             return corrected(self.losses, self.overlap)
-        # `evaluate` has one score, and its standard error from resampling the rows.
+        # `evaluate` has one score, and its spread is the standard error.
         error, freedom = self.scored.std, self.result.splits.test_rows - 1
         return None if error is None else Estimate(float(self.losses[0]), error, freedom)
 
 
 def against_baseline(result: Result, baseline: Result, tolerance: float) -> list[Check]:
     """One check for each cell that the baseline scored and this run tried."""
-    checks = []
-    for before in baseline.cells:
-        if before.status != "ok" or (now := result.cell(before.method, before.model)) is None:
-            continue
-        checks.append(_check(now.name, _Scores(result, now), _Scores(baseline, before), tolerance))
+    tried = [(now, before) for before in baseline.cells if before.status == "ok" and (now := result.cell(*before.key))]
+    checks, best = [], baseline.best
+    for now, before in tried:
+        # The best cell has half the risk of a false alarm, and the others share the rest.
+        alpha = ALPHA if before is best else ALPHA / max(len(tried) - 1, 1)
+        own = _Scores(result, now)
+        checks.append(_check(now.name, own, own.estimate, _Scores(baseline, before), tolerance, alpha))
     return checks
 
 
-def against_reference(result: Result, reference: Result, tolerance: float) -> Check:
+def against_reference(result: Result, batch: Batch, reference: Result, tolerance: float) -> Check:
     """A saved model's fresh score against the reference's for the same pipeline, or else its recommended one."""
     (now,) = result.cells
-    same = reference.cell(now.method, now.model)
-    chosen = (blend for blend in reference.blends if blend.chosen)
-    before = same if same and same.status == "ok" else next(chosen, reference.best)
-    assert before is not None
-    return _check(now.name, _Scores(result, now), _Scores(reference, before), tolerance)
+    before, estimate = _counterpart(now, reference), batch.loss
+    if usual := before.estimate:
+        # A batch can lack the rare rows that make a score uncertain, so it is given at least the reference's noise.
+        estimate = replace(estimate, error=max(estimate.error, usual.error * math.sqrt(before.rows / batch.rows)))
+    return _check(now.name, _Scores(result, now), estimate, before, tolerance, ALPHA)
+
+
+def against_constant(result: Result, batch: Batch, trained: Result) -> Check:
+    """Fails if the batch shows that the model is no better, or if nothing has ever shown that it is."""
+    metric, behind, scale = result.scoring, batch.behind_constant, max(batch.constant_loss, 1e-12)
+    interval = (behind.interval[0] / scale, behind.interval[1] / scale) if behind.freedom else None
+    low, high = interval if interval and not batch.is_small else (-math.inf, math.inf)
+    if high < 0:
+        passed, reason = True, "better"
+    elif low > -_LEAST_GAIN:
+        passed, reason = False, "worse than a constant" if low > 0 else "no better than a constant"
+    elif _counterpart(result.cells[0], trained).losses.mean() >= metric.loss(trained.constant):
+        passed, reason = False, "no better than a constant, even in training"
+    else:
+        passed, reason = True, TOO_FEW
+    return Check(
+        name="constant",
+        passed=passed,
+        reason=reason,
+        reference=result.constant,
+        score=result.cells[0].mean,
+        change=behind.mean / scale,
+        interval=interval,
+        paired=True,
+    )
 
 
 def against_threshold(result: Result, threshold: float | None) -> list[Check]:
@@ -67,36 +102,40 @@ def against_threshold(result: Result, threshold: float | None) -> list[Check]:
     return [Check(name="threshold", passed=passed, reason=reason, reference=threshold, score=score)]
 
 
-def _check(name: str, now: _Scores, before: _Scores, tolerance: float) -> Check:
+def _counterpart(cell: Cell, reference: Result) -> _Scores:
+    same, chosen = reference.cell(*cell.key), (blend for blend in reference.blends if blend.chosen)
+    found = same if same and same.status == "ok" else next(chosen, reference.best)
+    assert found is not None
+    return _Scores(reference, found)
+
+
+def _check(name: str, now: _Scores, alone: Estimate | None, before: _Scores, tolerance: float, alpha: float) -> Check:
+    """`alone` is the loss now with its error, for when the two sides cannot be paired."""
     if not now.scored.scores:
         return Check(name=name, passed=False, reason="stopped running", reference=before.scored.mean)
     shared = min(len(now.losses), len(before.losses))
     ours, theirs = (side.result.splits.fingerprints[:shared] for side in (now, before))
     if is_paired := bool(ours) and ours == theirs:
-        own, base, estimate = (
-            now.losses[:shared],
-            before.losses[:shared],
-            paired(now.losses, before.losses, now.overlap),
-        )
+        own, base = now.losses[:shared], before.losses[:shared]
+        estimate = paired(own, base, now.overlap)
     else:
-        own, base, (first, second) = now.losses, before.losses, (now.estimate, before.estimate)
-        estimate = unpaired_difference(first, second) if first and second else None
-    metric, scale = now.result.scoring, max(float(base.mean()), 1e-12)
-    change = float(own.mean() - base.mean()) / scale
-    interval = (estimate.interval[0] / scale, estimate.interval[1] / scale) if estimate else None
-    may_be_chance = not is_paired and interval is not None and interval[0] <= 0
-    # A loser that was stopped after a split or two moves by chance whenever anything changes.
-    is_rough = isinstance(before.scored, Cell) and before.scored.stopped_early and before.estimate is not None
-    if change <= tolerance + 1e-9:  # Another processor may sum in another order.
+        own, base = now.losses, before.losses
+        estimate = unpaired_difference(alone, before.estimate) if alone and before.estimate else None
+    estimate = estimate if estimate and estimate.freedom >= 1 else None
+    metric, scale, rise = now.result.scoring, max(float(base.mean()), 1e-12), float(own.mean() - base.mean())
+    if not is_paired:
+        noise = estimate.reach(alpha) if estimate else math.inf
+    elif isinstance(before.scored, Cell) and before.scored.stopped_early and before.estimate:
+        # A loser that was stopped after a split or two moves by chance whenever anything changes.
+        noise = _ROUGH_ERRORS * math.hypot(before.estimate.error, alone.error if alone else 0)
+    else:
+        noise = 0
+    if rise / scale <= tolerance + 1e-9:  # Another processor may sum in another order.
         passed, reason = True, "ok"
-    elif (
-        is_rough
-        and change * scale
-        <= _ROUGH_ERRORS * math.hypot(*(side.estimate.error for side in (now, before) if side.estimate))
-    ) or (may_be_chance and change <= LARGEST_UNPROVEN[now.result.command]):
-        passed, reason = True, "within noise"
+    elif rise <= noise:
+        passed, reason = True, "within noise" if is_paired or rise / scale <= _LARGE_CHANGE else TOO_FEW
     else:
-        passed, reason = False, "too large to pass" if may_be_chance else "worse"
+        passed, reason = False, "worse"
     # Turning a loss back into a score is the same step again.
     reference, score = (metric.loss(float(side.mean())) for side in (base, own))
     return Check(
@@ -105,7 +144,7 @@ def _check(name: str, now: _Scores, before: _Scores, tolerance: float) -> Check:
         reason=reason,
         reference=reference,
         score=score,
-        change=change,
-        interval=interval,
+        change=rise / scale,
+        interval=(estimate.interval[0] / scale, estimate.interval[1] / scale) if estimate else None,
         paired=is_paired,
     )

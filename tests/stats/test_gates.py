@@ -16,6 +16,7 @@ from catbench.report.exports import markdown
 from catbench.report.tables import result_blocks
 
 GRID = {"methods": "ohe,target", "models": "ridge", "repeats": 6}
+ONE = {"method": "ohe", "model": "ridge", "repeats": 3, "jobs": 1}
 
 
 @pytest.fixture
@@ -63,11 +64,12 @@ def test_grown_data_is_compared_unpaired(save):
     assert not catbench.compare(noisier(grown, 0.15), "y", repeats=6, baseline=base).passed
 
 
-def test_a_large_loss_fails_though_the_data_is_too_small_to_prove_it(save):
+def test_a_large_loss_that_the_data_cannot_prove_says_so(save):
     small, options = make_table(rows=30), {"methods": "dbe", "models": "ridge", "repeats": 2}
     base = save(catbench.compare(small, "y", **options))
-    (check,) = catbench.compare(noisier(small, 0.45), "y", baseline=base, **options).checks
-    assert check.interval[0] < 0 and not check.passed
+    result = catbench.compare(noisier(small, 0.45), "y", baseline=base, **options)
+    assert result.checks[0].interval[0] < 0 and result.passed
+    assert "too small to tell" in markdown(result_blocks(result))
 
 
 def test_higher_is_better_for_accuracy(save):
@@ -111,9 +113,9 @@ def test_evaluate_passes_sound_rows_and_fails_a_bad_load(model, save):
     dearer = fresh.assign(y=fresh["y"] * 1.5)
     bad = model.evaluate(dearer)
     assert not bad.passed and [shift.what for shift in bad.shifts] == ["target"]
-    assert not model.evaluate(dearer.head(3)).passed
+    assert not model.evaluate(dearer.head(10)).passed
     assert model.evaluate(dearer, threshold=1).passed and not model.evaluate(fresh, threshold=0.01).passed
-    (again,) = model.evaluate(fresh[::-1], baseline=save(sound)).checks
+    again, _ = model.evaluate(fresh[::-1], baseline=save(sound)).checks
     assert again.paired and again.passed
 
 
@@ -138,7 +140,7 @@ def test_evaluate_reports_duplicates_and_refuses_what_it_cannot_score(model):
 
 def test_an_ensemble_is_held_to_its_own_score(table):
     model = catbench.ensemble(table, "y", methods="ohe,target", models="ridge,tree", strategy="mean")
-    (check,) = model.evaluate(make_table(seed=1)).checks
+    check, _ = model.evaluate(make_table(seed=1)).checks
     assert check.reference == pytest.approx(next(blend.mean for blend in model.result.blends if blend.chosen))
 
 
@@ -150,12 +152,61 @@ def test_evaluate_with_classes():
     assert [shift.what for shift in model.evaluate(fresh[fresh["y"] == "class 1"]).shifts] == ["target"]
 
 
+@pytest.fixture(scope="module")
+def rare():
+    """A class of one row in twenty."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=5000)
+    table = pd.DataFrame({"x": x, "y": np.where(x + random.normal(size=5000) > 2.3, "yes", "no")})
+    return catbench.train(table[:2000], "y", metric="auc", **ONE), table[2000:]
+
+
+def test_sound_batches_with_a_rare_class_pass_and_shuffled_labels_fail(rare):
+    model, fresh = rare
+    assert sum(not model.evaluate(fresh[start : start + 100]).passed for start in range(0, 3000, 100)) <= 1
+    assert not model.evaluate(fresh.assign(y=fresh["y"].to_numpy()[::-1])).passed
+
+
+def test_a_batch_that_is_too_small_passes_and_says_so(model, rare):
+    classifier, fresh = rare
+    common = fresh[fresh["y"] == "no"]
+    for result in (
+        *(model.evaluate(make_table(seed=1).head(rows)) for rows in (1, 8)),
+        classifier.evaluate(common.head(20)),
+    ):
+        assert result.passed and "too small to tell" in markdown(result_blocks(result))
+    with pytest.raises(CatbenchError, match="Check the file's labels"):
+        classifier.evaluate(common)
+
+
+def test_a_model_that_is_no_better_than_a_constant_fails():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(1300, 4)), columns=["a", "b", "c", "y"])
+    for name, rows in (("ridge", 1000), ("knn", 1000), ("knn", 20)):
+        model = catbench.train(noise[:300], "y", **ONE | {"model": name})
+        own, constant = model.evaluate(noise[300:].head(rows)).checks
+        assert own.passed and not constant.passed and "than a constant" in constant.reason
+
+
+def test_evaluate_names_a_number_that_has_moved(model):
+    fresh = make_table(seed=1)
+    moved = fresh.assign(size=fresh["size"] + fresh["size"].std())
+    (shift,) = model.evaluate(moved).shifts
+    assert (shift.what, shift.column) == ("values", "size") and shift.now > shift.before + 0.2
+
+
+def test_tuned_parameters_bring_their_task_and_metric(table, save):
+    table = table.assign(y=(table["y"].rank() // 100).clip(0, 3))
+    tuned = catbench.tune(table, "y", task="regression", metric="mae", methods="ohe", models="ridge", trials=2)
+    result = catbench.compare(table, "y", params=save(tuned), repeats=2)
+    assert (result.dataset.task, result.metric) == ("regression", "mae")
+
+
 def test_a_bad_nightly_load_of_real_prices(shared_data):
     houses = pd.read_csv(shared_data / "melbourne.csv").sample(frac=1, random_state=0)
     model = catbench.train(houses[200:], "Price", method="target", model="lightgbm", repeats=3)
     load = houses[:200]
     assert model.evaluate(load).passed
-    (check,) = model.evaluate(load.assign(Price=load["Price"] * 1.3)).checks
+    check, _ = model.evaluate(load.assign(Price=load["Price"] * 1.3)).checks
     assert not check.passed and check.change > 0.4
 
 

@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from catbench.base.results import Shift
-from catbench.base.text import counted, listed
+from catbench.base.text import counted, listed, rounded
 from catbench.data.dataset import UNSEEN_ORDINAL, Dataset
 from catbench.data.schema import MISSING_LEVEL, Column
-from catbench.storage.saved import SavedModel
+from catbench.storage.saved import SavedModel, measured_values
 
 _SMALLEST_JUMP = 0.05  # Of the rows. Less is not worth a notice, however sure.
+_SMALLEST_MOVE = 0.1  # The same for a number: the share of rows that have crossed one of its deciles.
 _CHANCE = 0.001  # A smaller batch needs a larger jump, so that luck alone seldom names a column.
 
 
@@ -91,6 +92,42 @@ class Drift:
             return "text" if unreadable > present else None
         now_numbers = 2 * self._new_numbers[column.name] > present
         return "numeric" if now_numbers and not _are_numbers(column.levels).any() else None
+
+
+class NumberDrift:
+    """Whether numbers have moved, by Kolmogorov and Smirnov's test at the training rows' deciles."""
+
+    def __init__(self, model: SavedModel) -> None:
+        self._model = model
+        self._deciles = {name: np.array(own).T for name, own in model.profile.deciles.items() if own}
+        # Per column, the values up to each decile, and then those above them all.
+        self._counts = {name: np.zeros(len(cuts) + 1, np.int64) for name, (cuts, _) in self._deciles.items()}
+
+    def add(self, rows: Dataset) -> None:
+        for name, values in measured_values(rows):
+            if (counts := self._counts.get(name)) is not None:
+                counts += np.bincount(np.searchsorted(self._deciles[name][0], values), minlength=len(counts))
+
+    def shifts(self) -> list[Shift]:
+        """The largest first."""
+        found = [shift for column in self._model.schema.features if (shift := self._shift(column))]
+        return sorted(found, key=lambda shift: -abs(float(shift.now or 0) - float(shift.before or 0)))
+
+    def _shift(self, column: Column) -> Shift | None:
+        if column.name not in self._counts or not (rows := int(self._counts[column.name].sum())):
+            return None
+        cuts, usual = self._deciles[column.name]
+        shares = self._counts[column.name].cumsum()[:-1] / rows
+        place = int(np.abs(shares - usual).argmax())
+        before, now, cut = 1 - float(usual[place]), 1 - float(shares[place]), float(cuts[place])
+        known = max(self._model.result.dataset.rows * (1 - column.missing_share), 1)
+        by_chance = math.sqrt(math.log(2 / _CHANCE) / 2 * (1 / rows + 1 / known))
+        if abs(now - before) < max(_SMALLEST_MOVE, by_chance):
+            return None
+        value = dict(enumerate(column.levels)).get(int(cut)) or rounded(cut)
+        state = "true" if column.kind == "boolean" and not cut else f"above {value}"
+        message = f"{column.name} is {state} in {now:.0%} of rows, against {before:.0%} in training."
+        return Shift(what="values", column=column.name, before=before, now=now, message=message)
 
 
 def _are_numbers(levels: list[str]) -> np.ndarray:
