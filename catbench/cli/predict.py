@@ -16,14 +16,19 @@ def command(
         str, typer.Option("--output", "-o", metavar="FILE", help="A CSV or Parquet file, or - for stdout.")
     ] = "predictions.csv",
     proba: Annotated[bool, typer.Option("--proba", help="Write one probability per class, not the label.")] = False,
+    interval: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Add the ends of a range that holds the truth this often, such as 0.9."),
+    ] = None,
     allow_import: AllowImport = None,
 ) -> None:
     """Predict for each row, in order: the id column if there is one, then the target."""
     from catbench.base.text import counted
     from catbench.cli.console import say, show_notices
+    from catbench.commands.predict.columns import Wanted
     from catbench.commands.predict.run import run_prediction
 
-    predictions = run_prediction(model_file, new_data, settings, output, proba, allow_import or ())
+    predictions = run_prediction(model_file, new_data, settings, output, Wanted(proba, interval), allow_import or ())
     show_notices(predictions.notices)
     if output != "-":
         say(f"Wrote {output} with {counted(predictions.rows, 'row')}.")

@@ -14,11 +14,13 @@ from catbench.base.settings import Data, Settings
 from catbench.base.text import counted
 from catbench.commands.model import Model
 from catbench.commands.predict.columns import prediction_columns, side_by_side
+from catbench.data.dataset import Dataset
 from catbench.data.splits import Split
 from catbench.io.names import ColumnFinder
 from catbench.io.reader import is_path, open_table
 from catbench.io.writer import write_table
 from catbench.runner.experiment import Experiment, Watcher, open_experiment
+from catbench.stats.intervals import fit_intervals
 from catbench.storage.saved import SavedMember, SavedModel, profile_of
 
 
@@ -35,7 +37,7 @@ class FitFailedError(CatbenchError):
 class FinalFit:
     members: list[SavedMember]  # Their weights sum to one.
     result: Result
-    folds: list[Split]
+    folds: list[Split]  # They hold out no row twice if every row needs an out-of-fold prediction.
     held_out: list[np.ndarray]  # Each fold's predictions.
 
 
@@ -52,14 +54,32 @@ def fit_model(
     check_kind("saved model", output)
     check_kind("table", oof)
     experiment = open_experiment(data, settings, watcher)
-    final, dataset, objective = fit(experiment, oof is not None), experiment.dataset, experiment.objective
-    model = Model(SavedModel(dataset.schema, objective, final.members, profile_of(dataset, objective), final.result))
+    final = fit(experiment, oof is not None)
+    model = Model(_saved_model(experiment, final))
     with all_or_none():
         if output is not None:
             model.save(output)
         if oof is not None:
             _write_oof(experiment, final, oof)
     return model
+
+
+def _saved_model(experiment: Experiment, final: FinalFit) -> SavedModel:
+    dataset, objective = experiment.dataset, experiment.objective
+    saved = SavedModel(dataset.schema, objective, final.members, profile_of(dataset, objective), final.result)
+    rows, predictions = _held_out(experiment, final)
+    if not dataset.schema.classes:
+        saved.intervals = fit_intervals(rows, predictions, relative=objective.log_target)
+    return saved
+
+
+def _held_out(experiment: Experiment, final: FinalFit) -> tuple[Dataset, np.ndarray]:
+    """Each row that was held out, once, with its prediction."""
+    places, first = np.unique(np.concatenate([split.test for split in final.folds]), return_index=True)
+    predictions = np.concatenate(final.held_out)[first]
+    if experiment.objective.metric.never_negative:
+        predictions = np.maximum(predictions, 0)
+    return experiment.dataset.take(places), predictions
 
 
 def _write_oof(experiment: Experiment, final: FinalFit, path: PathText) -> None:

@@ -26,9 +26,11 @@ class Model:
         return self.saved.result
 
     @with_keywords
-    def predict(self, data: Data, proba: bool = False, **options: Unpack[PredictOptions]) -> Any:
+    def predict(
+        self, data: Data, proba: bool = False, *, interval: float | None = None, **options: Unpack[PredictOptions]
+    ) -> Any:
         """A DataFrame of the id column, if any, and the predictions. Shifts since training become warnings."""
-        predictions = predict(self, data, proba=proba, **options)
+        predictions = predict(self, data, proba=proba, interval=interval, **options)
         for shift in predictions.shifts:
             warnings.warn(printable(shift.message), stacklevel=2)
         return predictions.table

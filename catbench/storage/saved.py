@@ -21,6 +21,7 @@ from catbench.encoders.words import SharedWords
 from catbench.models.neighbours import Neighbours
 from catbench.models.objective import Objective, blend
 from catbench.models.pipeline import Constant, Pipeline, Predictor
+from catbench.stats.intervals import Intervals
 from catbench.storage import predictors
 from catbench.storage.archive import blamed_on, packed, unpacked
 from catbench.storage.boosters import Booster
@@ -98,6 +99,7 @@ class SavedModel(Struct):
     members: list[SavedMember]
     profile: Profile
     result: Result  # How it scored before it was fitted on all rows.
+    intervals: Intervals | None = None  # None for classes, and in older files.
 
     @property
     def name(self) -> str:
@@ -115,7 +117,14 @@ class SavedModel(Struct):
         predictions = blend(weighted, self.objective.log_target)
         if self.objective.metric.never_negative:
             predictions = np.maximum(predictions, 0)
-        # BLAS sums in an order that depends on the batch. Rounding hides that last-digit noise.
+        return self._rounded(predictions)
+
+    def interval_ends(self, rows: Dataset, predictions: np.ndarray, level: float) -> list[np.ndarray]:
+        assert self.intervals
+        return [self._rounded(ends) for ends in self.intervals.around(rows, predictions, level)]
+
+    def _rounded(self, predictions: np.ndarray) -> np.ndarray:
+        """BLAS sums in an order that depends on the batch. Rounding hides that last-digit noise."""
         scale = 1.0 if self.schema.classes else min(self.profile.target_spread, abs(self.profile.constant[0]) or np.inf)
         return predictions.round(_DIGITS - math.floor(math.log10(scale or 1)))
 
@@ -218,6 +227,8 @@ def _check(content: SavedEncoder | SavedModel) -> None:
     require(profile.fingerprints.dtype == np.uint64 and profile.fingerprints.ndim == 1, "profile")
     low, high = profile.target_range
     require((0 if content.objective.log_target else -math.inf) <= low <= high, "profile")
+    if intervals := content.intervals:
+        require(not schema.classes and intervals.is_sound(len(schema.numbers), len(schema.categories)), "intervals")
     for member in content.members:
         check_pipeline(member.pipeline, schema)
 

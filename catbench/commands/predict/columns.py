@@ -1,10 +1,47 @@
 """Predictions as the columns that users get."""
 
+from dataclasses import dataclass
+from numbers import Real
+
 import numpy as np
 import polars as pl
 
+from catbench.base.errors import CatbenchError
+from catbench.data.dataset import Dataset
 from catbench.data.schema import Schema
 from catbench.io.names import unique_names
+from catbench.storage.saved import SavedModel
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What to say of each row; the fields are the flags of `predict`."""
+
+    proba: bool = False
+    interval: float | None = None
+
+    def check(self, model: SavedModel) -> None:
+        target, classes = model.result.dataset.target, model.schema.classes
+        if self.proba and not classes:
+            raise CatbenchError(f"--proba is for classes, and {target} is a number. Leave it out.")
+        if self.interval is None:
+            return
+        if classes:
+            raise CatbenchError(f"--interval is for numbers, and {target} holds classes. Use --proba to see how sure.")
+        if not (isinstance(self.interval, Real) and 0 < self.interval < 1):
+            raise CatbenchError(f"--interval is a share between 0 and 1, such as 0.9, not {self.interval!r}.")
+        if model.intervals is None:
+            raise CatbenchError(
+                "This model was saved without the held-out errors that --interval needs. "
+                "Make it again with `train` or `ensemble`, which now keep them."
+            )
+
+    def columns(self, model: SavedModel, rows: Dataset, predictions: np.ndarray) -> list[pl.Series]:
+        columns = prediction_columns(model.schema, predictions, self.proba)
+        if self.interval is not None:
+            ends = zip(("low", "high"), model.interval_ends(rows, predictions, self.interval), strict=True)
+            columns += [pl.Series(f"{columns[0].name}_{end}", values, nan_to_null=True) for end, values in ends]
+        return columns
 
 
 def prediction_columns(schema: Schema, predictions: np.ndarray, proba: bool) -> list[pl.Series]:

@@ -8,13 +8,12 @@ import numpy as np
 import polars as pl
 
 from catbench.base.config import make_settings
-from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText, check_kind, check_outputs
 from catbench.base.options import PredictOptions, with_keywords
 from catbench.base.results import Shift
 from catbench.base.settings import Data, Settings
 from catbench.base.text import counted, listed, rounded
-from catbench.commands.predict.columns import prediction_columns, side_by_side
+from catbench.commands.predict.columns import Wanted, side_by_side
 from catbench.commands.predict.drift import Drift
 from catbench.data.new_rows import NewRows
 from catbench.io.frames import is_pandas
@@ -42,12 +41,16 @@ def predict(
     *,
     output: PathText | None = None,
     proba: bool = False,
+    interval: float | None = None,
     allow_import: str | Collection[str] = (),
     config: PathText | None = None,
     **options: Unpack[PredictOptions],
 ) -> Predictions:
-    """Predict for a file or a DataFrame. With `output`, the rows stream to that file and are not kept."""
-    return run_prediction(model, data, make_settings(options, config), output, proba, allow_import)
+    """Predict for a file or a DataFrame. With `output`, the rows stream to that file and are not kept.
+
+    `interval`, such as 0.9, adds the ends of a range that holds the truth in that share of rows.
+    """
+    return run_prediction(model, data, make_settings(options, config), output, Wanted(proba, interval), allow_import)
 
 
 def run_prediction(
@@ -55,15 +58,14 @@ def run_prediction(
     data: Data,
     settings: Settings,
     output: PathText | None,
-    proba: bool,
+    wanted: Wanted,
     allow_import: str | Collection[str],
 ) -> Predictions:
     check_outputs([output], [model, data, settings.data])
     saved = as_saved(model, allow_import)
     check_outputs([output], [saved.result.settings.get("data")])
     check_kind("table", output)
-    if proba and not saved.schema.classes:
-        raise CatbenchError(f"--proba is for classes, and {saved.result.dataset.target} is a number. Leave it out.")
+    wanted.check(saved)
     batches, drift, far_out = NewRows(saved.schema, data, settings), Drift(saved), _FarOut(saved)
 
     def frames() -> Iterator[pl.DataFrame]:
@@ -71,7 +73,7 @@ def run_prediction(
             predictions = saved.predict_rows(rows)
             far_out.add(predictions, ids, drift.rows)
             drift.add(rows)
-            yield side_by_side([] if ids is None else [ids], prediction_columns(saved.schema, predictions, proba))
+            yield side_by_side([] if ids is None else [ids], wanted.columns(saved, rows, predictions))
 
     table = None
     if output is None:

@@ -25,6 +25,7 @@ from catbench.storage.saved import SavedMember
 
 _DEFAULT_METHOD, _DEFAULT_MODEL = "ohe", "lightgbm"
 _FOLDS = 5
+_KEPT_SPLITS = 10  # These hold out nearly every row. Later ones can come from the cache.
 
 
 @with_keywords
@@ -49,18 +50,17 @@ def fit_pipeline(experiment: Experiment, with_oof: bool) -> FinalFit:
     dataset, settings = experiment.dataset, experiment.settings
     method, candidate = _chosen_pipeline(experiment)
     splits = experiment.checked(scoring_splits(dataset, settings))
-    oof_folds = folds(dataset, np.arange(len(dataset)), _FOLDS, settings.seed) if with_oof else []
-    folds_are_splits = dataset.folds is not None
-    further_folds = [] if folds_are_splits else oof_folds
+    further_folds = (
+        folds(dataset, np.arange(len(dataset)), _FOLDS, settings.seed) if with_oof and dataset.folds is None else []
+    )
+    kept = further_folds or (splits if with_oof else splits[:_KEPT_SPLITS])
 
     def jobs() -> Iterator[Job]:
         # First, so that a model that cannot be saved is found out before the long work.
         yield experiment.job(method, all_rows(dataset), [candidate], keep_pipeline=True)
         for split in splits:
             examine = importance.shuffled_losses if settings.importance and split.index < importance.SPLITS else None
-            yield experiment.job(
-                method, split, [candidate], examine=examine, keep_predictions=with_oof and folds_are_splits
-            )
+            yield experiment.job(method, split, [candidate], examine=examine, keep_predictions=split in kept)
         for split in further_folds:
             yield experiment.job(method, split, [candidate], keep_predictions=True)
 
@@ -72,7 +72,7 @@ def fit_pipeline(experiment: Experiment, with_oof: bool) -> FinalFit:
             experiment.watcher.progress(len(records), 1 + len(splits) + len(further_folds))
 
     final, *records = sorted(records, key=lambda record: record.split)
-    scored = [record for record in records if record.predictions is None or folds_are_splits]
+    scored = [record for record in records if record.predictions is None or not further_folds]
     cell = make_cell(method, candidate.label, scored, experiment.objective.metric)
     cell.choices = final.choices  # What the saved model uses, which the splits may not agree with.
     experiment.mark_optimistic([cell], splits)
@@ -81,7 +81,7 @@ def fit_pipeline(experiment: Experiment, with_oof: bool) -> FinalFit:
         "train", splits, [cell], importance=importance.ranked_importance(examined) if examined else []
     )
     held_out = [record.predictions for record in records if record.predictions is not None]
-    return FinalFit([SavedMember(method, candidate.label, 1.0, final.pipeline)], result, oof_folds, held_out)
+    return FinalFit([SavedMember(method, candidate.label, 1.0, final.pipeline)], result, kept, held_out)
 
 
 def _chosen_pipeline(experiment: Experiment) -> tuple[str, Candidate]:
