@@ -1,6 +1,9 @@
 """A table as arrays. Workers receive this, so it imports nothing but NumPy."""
 
+import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +14,9 @@ from catbench.data.texts import Texts
 UNSEEN_ORDINAL = np.inf
 
 _PER_ROW = ("numbers", "codes", "target", "positions", "twins", "groups", "times", "folds")
+_KEPT_FITS = 2  # A split's encodings run one after another, and `auto` alternates between two sets of rows.
+
+Fit = TypeVar("Fit")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,6 +38,7 @@ class Dataset:
     times: np.ndarray | None = None  # float64 values of the --time column.
     folds: np.ndarray | None = None  # Codes 0..k-1 of the --fold-column.
     notices: list[str] = field(default_factory=list)
+    fits: dict[str, dict[bytes, Any]] = field(default_factory=dict)  # See `once`. Shared with every subset.
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -45,6 +52,17 @@ class Dataset:
     def units(self) -> np.ndarray | None:
         """Equal for rows that must stay on one side of any split: a group, or else identical rows."""
         return self.twins if self.groups is None else self.groups
+
+    def once(self, topic: str, fit: Callable[[], Fit], *inputs: np.ndarray | None) -> Fit:
+        """For what all the encodings of a split share. `fit` may depend on these rows and on `inputs` alone."""
+        digest = hashlib.sha256()
+        for array in (*(getattr(self, name) for name in _PER_ROW), *inputs):
+            digest.update(b"none" if array is None else array.ravel().data)
+        fits, key = self.fits.setdefault(topic, {}), digest.digest()
+        fits[key] = fits.pop(key) if key in fits else fit()
+        if len(fits) > _KEPT_FITS:
+            del fits[next(iter(fits))]
+        return fits[key]
 
     def take(self, rows: np.ndarray | slice) -> "Dataset":
         arrays = {name: getattr(self, name) for name in _PER_ROW}

@@ -18,7 +18,6 @@ BUCKETS = 2**21  # Few terms share one. Saved models depend on this number, and 
 @dataclass(eq=False)
 class Texts:
     by_key: dict[float, str] = field(default_factory=dict)
-    fits: dict[int, dict[bytes, Any]] = field(default_factory=dict)  # Kept here by encoders.text, to share them.
 
     def add(self, texts: Iterable[str]) -> np.ndarray:
         """Their keys: checksums that fit a float, so that equal texts have equal keys in any table."""

@@ -75,10 +75,13 @@ class IntegerViews(Struct, frozen=True):
 
 def fit_integer_views(rows: Dataset, response: np.ndarray | None) -> IntegerViews:
     """Without a target, each column stays what its values made it."""
-    schema, views = rows.schema, IntegerViews()
-    if response is None or not schema.doubtful:
-        return views
-    sample = rows
+    if response is None or not rows.schema.doubtful:
+        return IntegerViews()
+    return rows.once("integers", lambda: _fit(rows, response), response)
+
+
+def _fit(rows: Dataset, response: np.ndarray) -> IntegerViews:
+    schema, views, sample = rows.schema, IntegerViews(), rows
     if len(rows) > _MOST_ROWS:
         chosen = random_stream("integers").choice(len(rows), _MOST_ROWS, replace=False)
         sample, response = rows.take(chosen), response[chosen]

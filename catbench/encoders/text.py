@@ -1,6 +1,6 @@
 """Free text as numbers: TF-IDF of its words and word pairs, reduced to its main directions and to the target's."""
 
-import hashlib
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ _FEWEST_ROWS = 2  # A term in a single text says nothing about any other.
 _MOST_TERMS = 30_000  # Keeps a saved model to about 3 MB a column.
 _PENALTY = 2.0  # Rows of TF-IDF have unit length, so one penalty suits any text. From 1 to 3 scored alike.
 _MOST_SVD_ROWS = 20_000  # The main directions hardly move after this many.
-_KEPT_FITS = 2  # A split's encodings run one after another, and `auto` alternates between two sets of rows.
 
 
 class Embedding(Struct, frozen=True):
@@ -47,13 +46,9 @@ class Embedding(Struct, frozen=True):
 
 def fit_embedding(rows: Dataset, number: int, training: Training) -> tuple[Embedding, np.ndarray]:
     """With the training rows' values, whose scores are cross-fitted. Done once for all the encodings of a split."""
-    keys, fits = rows.numbers[:, number], rows.texts.fits.setdefault(number, {})
-    inputs = [keys] if training.response is None else [keys, training.response, training.folds]
-    digest = hashlib.sha256(b"".join(array.tobytes() for array in inputs)).digest()
-    fits[digest] = fits.pop(digest, None) or _fit(rows.texts, keys, number, training)
-    if len(fits) > _KEPT_FITS:
-        del fits[next(iter(fits))]
-    return fits[digest]
+    folds = None if training.response is None else training.folds
+    fit = partial(_fit, rows.texts, rows.numbers[:, number], number, training)
+    return rows.once(f"text {number}", fit, training.response, folds)
 
 
 def _fit(texts: Texts, keys: np.ndarray, number: int, training: Training) -> tuple[Embedding, np.ndarray]:
