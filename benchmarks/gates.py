@@ -11,6 +11,8 @@ import polars as pl
 from common import print_header, print_row, tasks
 
 import catbench
+from catbench.base.settings import Settings
+from catbench.io.reader import open_table
 from catbench.stats.gates import TOO_FEW
 
 CASES = (
@@ -22,7 +24,9 @@ ROWS, BATCHES, MOST_ROWS = 100, 100, 12_000
 
 def measure(name: str, metric: str) -> list[str]:
     (task,) = tasks([name])
-    table = pl.read_csv(task.path, infer_schema=False).sample(fraction=1, shuffle=True, seed=0).head(MOST_ROWS)
+    with open_table(task.path, Settings()) as file:
+        table = pl.concat(part.original for part in file.parts())
+    table = table.sample(fraction=1, shuffle=True, seed=0).head(MOST_ROWS)
     training, fresh = table[::2], table[1::2]
     options = task.options | {"metric": metric or task.options["metric"], "repeats": 3, "jobs": 1}
     model, target = catbench.train(training, method="target", model="lightgbm", **options), task.options["target"]

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from catbench.base.results import Diagnostics, Result
+from catbench.base.text import rounded
 from catbench.report.chart import BLUE, MUTED, Chart, Look, add_legend, label, look, plain_ticks
 from catbench.report.diagnostics import diagnostic_tables, scored_rows
 from catbench.report.document import TextTable
@@ -65,7 +66,7 @@ def _deciles(result: Result, found: Diagnostics) -> Chart:
         )
         axes.grid(axis="y")
         plain_ticks(axes.xaxis, _percent)
-        plain_ticks(axes.yaxis)
+        plain_ticks(axes.yaxis, rounded)
         add_legend(axes, looks)
 
     return Chart("deciles", "Actual against predicted", f"Each point is a tenth of {scored_rows(result, found)}.", draw)

@@ -11,6 +11,8 @@ from catbench.stats.estimates import ALPHA, Estimate, corrected, paired, unpaire
 
 TOO_FEW = "too few rows to tell"
 _LARGE_CHANGE = 0.25  # A rise in loss this large is never called noise. If it cannot be proved, rows are lacking.
+# Two-sided. It is below ALPHA because a lucky held-out score raises the false alarms of every later batch.
+_BATCH_ALPHA = 0.02
 _LEAST_GAIN = 0.01  # Of a constant's loss. A model that is shown to gain less is no better.
 _ROUGH_ERRORS = 3.0  # Standard errors. A grid has dozens of such cells, and none should fail by luck.
 
@@ -65,7 +67,7 @@ def against_reference(result: Result, batch: Batch, reference: Result, tolerance
     if usual := before.estimate:
         # A batch can lack the rare rows that make a score uncertain, so it is given at least the reference's noise.
         estimate = replace(estimate, error=max(estimate.error, usual.error * math.sqrt(before.rows / batch.rows)))
-    return _check(now.name, _Scores(result, now), estimate, before, tolerance, ALPHA)
+    return _check(now.name, _Scores(result, now), estimate, before, tolerance, _BATCH_ALPHA)
 
 
 def against_constant(result: Result, batch: Batch, trained: Result) -> Check:
