@@ -189,7 +189,7 @@ class Check(Struct, kw_only=True):
 class Shift(Struct, kw_only=True):
     """Something that differs between a model's training rows and new rows."""
 
-    what: Literal["kind", "missing", "unseen", "values", "duplicates", "training rows", "target", "range"]
+    what: Literal["kind", "missing", "unseen", "values", "duplicates", "training rows", "target", "range", "labels"]
     column: str | None
     before: float | str | None
     now: float | str | None

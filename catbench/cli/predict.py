@@ -20,6 +20,10 @@ def command(
         float | None,
         typer.Option(metavar="SHARE", help="Add the ends of a range that holds the truth this often, such as 0.9."),
     ] = None,
+    cutoff: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="Give the positive class from this probability on. Default: the saved rule."),
+    ] = None,
     allow_import: AllowImport = None,
 ) -> None:
     """Predict for each row, in order: the id column if there is one, then the target."""
@@ -28,7 +32,9 @@ def command(
     from catbench.commands.predict.columns import Wanted
     from catbench.commands.predict.run import run_prediction
 
-    predictions = run_prediction(model_file, new_data, settings, output, Wanted(proba, interval), allow_import or ())
+    predictions = run_prediction(
+        model_file, new_data, settings, output, Wanted(proba, interval, cutoff), allow_import or ()
+    )
     show_notices(predictions.notices)
     if output != "-":
         say(f"Wrote {output} with {counted(predictions.rows, 'row')}.")

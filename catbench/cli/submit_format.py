@@ -4,7 +4,7 @@ import typer
 
 from catbench.base.options import FileOptions
 from catbench.base.settings import Settings
-from catbench.cli.options import with_settings
+from catbench.cli.options import AllowImport, with_settings
 
 
 @with_settings(FileOptions, configurable=False)
@@ -33,13 +33,22 @@ def command(
     by_position: Annotated[
         bool, typer.Option("--by-position", help="For predictions without ids: they are in the sample's order.")
     ] = False,
+    model: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Turn probabilities into labels by this model's decision rule.")
+    ] = None,
+    cutoff: Annotated[
+        float | None, typer.Option(metavar="P", help="Or write the positive class from this probability on.")
+    ] = None,
+    allow_import: AllowImport = None,
 ) -> None:
     """Write and check a competition file."""
     from catbench.base.text import counted
     from catbench.cli.console import say, show_notices
     from catbench.commands.submit_format.run import SubmissionRequest, run_submission
 
-    request = SubmissionRequest(sample, id, target, ids, proba, positive, by_position)
+    request = SubmissionRequest(
+        sample, id, target, ids, proba, positive, by_position, model, cutoff, allow_import or ()
+    )
     submission = run_submission(predictions, request, settings, output)
     show_notices(submission.notices)
     if output != "-":

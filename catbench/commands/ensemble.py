@@ -16,6 +16,7 @@ from catbench.commands.final_model import FinalFit, FitFailedError, fit_model
 from catbench.commands.model import Model
 from catbench.data.splits import Split, check_row_count, folds
 from catbench.io.reader import is_path
+from catbench.models.decisions import score_as_used
 from catbench.runner.experiment import Experiment
 from catbench.runner.records import losses_of, make_cell, spread
 from catbench.runner.runner import open_runner
@@ -124,7 +125,7 @@ def _blend(
     for index in range(len(splits)):
         held_out = evidence.of_rows(fold == index)
         predictions.append(held_out.blended(fit_weights(strategy, evidence.of_rows(fold != index))))
-        scores.append(experiment.objective.metric.score(held_out.truth, predictions[-1]))
+        scores.append(score_as_used(experiment.objective.metric, held_out.truth, predictions[-1]))
     weights = _weights(experiment, strategy, pool, splits)
     members = [Member(method=member.method, model=member.base.label, weight=weights[member]) for member in weights]
     blend = Blend(

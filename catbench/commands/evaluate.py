@@ -20,6 +20,7 @@ from catbench.base.versions import library_versions
 from catbench.commands.predict.drift import Drift, NumberDrift, has_jumped
 from catbench.data.identity import row_fingerprints
 from catbench.data.new_rows import NewRows
+from catbench.models.decisions import as_used
 from catbench.stats import gates
 from catbench.stats.batch import FEWEST_UNUSUAL, Batch
 from catbench.stats.diagnostics import diagnose
@@ -57,10 +58,10 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
     shifts = [*reuse, *drift.shifts(batches.unreadable), *numbers.shifts(), *_duplicates(model, fingerprints)]
     truth, predictions = truth[scored], predictions[scored]
     _check_scorable(model, truth, batches.name)
-    constant = np.broadcast_to(model.profile.constant, predictions.shape)
+    constant = as_used(metric, truth, np.broadcast_to(model.profile.constant, predictions.shape))
     cell, batch = _unscored_cell(model, truth, predictions), None
     if cell.status == "ok":
-        batch = Batch.of(metric, truth, predictions, constant, None, fingerprints[scored])
+        batch = Batch.of(metric, truth, model.as_scored(predictions), constant, None, fingerprints[scored])
         cell.mean = metric.loss(batch.loss.mean)
         cell.scores, cell.optimistic = [cell.mean], optimistic
         cell.std = cell.error = batch.loss.error if batch.loss.freedom else None
@@ -88,7 +89,10 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
         too_few = cell.status == "skipped"
         result.checks = [Check(name=cell.name, passed=too_few, reason=gates.TOO_FEW if too_few else "stopped running")]
         return result
-    result.diagnostics = diagnose(truth, predictions, classes=model.schema.classes, positive=model.objective.positive)
+    labels = model.rule.labels(predictions) if model.rule else None
+    result.diagnostics = diagnose(
+        truth, predictions, classes=model.schema.classes, positive=model.objective.positive, labels=labels
+    )
     # A threshold alone is a gate of its own. Training rows say nothing against the model's held-out score.
     if baseline or not (optimistic or settings.threshold is not None):
         result.checks.append(gates.against_reference(result, batch, baseline or trained, settings.tolerance))

@@ -14,11 +14,13 @@ from catbench.base.settings import Data, Settings
 from catbench.base.text import counted
 from catbench.commands.model import Model
 from catbench.commands.predict.columns import prediction_columns, side_by_side
+from catbench.commands.predict.labels import rule_notice
 from catbench.data.dataset import Dataset
 from catbench.data.splits import Split
 from catbench.io.names import ColumnFinder
 from catbench.io.reader import is_path, open_table
 from catbench.io.writer import write_table
+from catbench.models.decisions import rule_to_save
 from catbench.runner.experiment import Experiment, Watcher, open_experiment
 from catbench.stats.intervals import fit_intervals
 from catbench.storage.saved import SavedMember, SavedModel, profile_of
@@ -70,6 +72,10 @@ def _saved_model(experiment: Experiment, final: FinalFit) -> SavedModel:
     rows, predictions = _held_out(experiment, final)
     if not dataset.schema.classes:
         saved.intervals = fit_intervals(rows, predictions, relative=objective.log_target)
+    saved.rule = rule_to_save(objective.metric, rows.y, predictions)
+    for message in rule_notice(saved):
+        experiment.notice(message)
+    saved.result.notices = experiment.notices
     return saved
 
 
@@ -98,7 +104,7 @@ def _write_oof(experiment: Experiment, final: FinalFit, path: PathText) -> None:
         pl.Series("row", np.arange(rows) + 1) if ids is None else ids,
         pl.Series("fold", fold, nan_to_null=True).cast(pl.Int64) if own_folds is None else own_folds.alias("fold"),
     ]
-    write_table([side_by_side(labels, prediction_columns(schema, values, proba=True))], path)
+    write_table([side_by_side(labels, prediction_columns(schema, values))], path)
     if empty := int(np.isnan(fold).sum()):
         experiment.notice(f"{path} has no prediction for {counted(empty, 'row')} that no fold held out.")
 

@@ -27,10 +27,16 @@ class Model:
 
     @with_keywords
     def predict(
-        self, data: Data, proba: bool = False, *, interval: float | None = None, **options: Unpack[PredictOptions]
+        self,
+        data: Data,
+        proba: bool = False,
+        *,
+        interval: float | None = None,
+        cutoff: float | None = None,
+        **options: Unpack[PredictOptions],
     ) -> Any:
         """A DataFrame of the id column, if any, and the predictions. Shifts since training become warnings."""
-        predictions = predict(self, data, proba=proba, interval=interval, **options)
+        predictions = predict(self, data, proba=proba, interval=interval, cutoff=cutoff, **options)
         for shift in predictions.shifts:
             warnings.warn(printable(shift.message), stacklevel=2)
         return predictions.table

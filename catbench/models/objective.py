@@ -12,6 +12,7 @@ from catbench.base.settings import Settings
 from catbench.base.specs import parse_spec
 from catbench.base.text import counted, listed
 from catbench.data.dataset import Dataset
+from catbench.data.schema import Column
 
 
 class Objective(Struct, frozen=True):
@@ -66,14 +67,18 @@ def choose_objective(dataset: Dataset, settings: Settings) -> Objective:
     return Objective(metric.name, log_target, settings.seed, positive, imported)
 
 
+def positive_by_default(target: Column, second_share: float) -> int:
+    """Of two classes. A boolean's levels are false, then true."""
+    return 1 if target.kind == "boolean" or second_share <= 0.5 else 0
+
+
 def _positive_class(dataset: Dataset, label: str | None) -> int | None:
     target, classes = dataset.schema.target, dataset.schema.classes
     assert target is not None
     if label is None:
         if len(classes) != 2:
             return None
-        # A boolean's levels are false, then true.
-        return 1 if target.kind == "boolean" or dataset.y.mean() <= 0.5 else 0
+        return positive_by_default(target, dataset.y.mean())
     if not classes:
         raise CatbenchError(f"--positive names a class, and '{target.name}' is read as regression. Leave it out.")
     for spelling in (str, str.casefold):

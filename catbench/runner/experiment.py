@@ -23,6 +23,7 @@ from catbench.data.splits import Split, split_kind
 from catbench.encoders.features import FeaturePlan
 from catbench.encoders.registry import METHODS, resolve_methods
 from catbench.encoders.scope import encoded_columns, scope_notices
+from catbench.models.decisions import score_as_used
 from catbench.models.objective import Objective, choose_objective
 from catbench.models.registry import MODELS, Candidate, resolve_models
 from catbench.runner.jobs import Job
@@ -109,8 +110,8 @@ class Experiment:
         dataset, objective = self.dataset, self.objective
         targets = replace(dataset, numbers=dataset.numbers[:, :0], codes=dataset.codes[:, :0])
         constants = [
-            objective.metric.score(
-                dataset.y[split.test], objective.constant(targets.take(split.train), len(split.test))
+            score_as_used(
+                objective.metric, dataset.y[split.test], objective.constant(targets.take(split.train), len(split.test))
             )
             for split in splits
         ]

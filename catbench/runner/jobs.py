@@ -15,6 +15,7 @@ from catbench.data.dataset import Dataset
 from catbench.data.splits import Split
 from catbench.encoders.features import FeaturePlan
 from catbench.encoders.registry import AUTO
+from catbench.models.decisions import as_used, score_as_used
 from catbench.models.objective import Objective
 from catbench.models.pipeline import Encoded, Fitted, Inputs, Pipeline
 from catbench.models.registry import Candidate
@@ -152,11 +153,12 @@ def _scored(job: Job, candidate: Candidate, prepared: _Prepared) -> Record:
         start = perf_counter()
         predictions = fitted.learner.predict(prepared.held_out_inputs)
         record.predict_seconds = perf_counter() - start
-        record.score = job.objective.metric.score(prepared.held_out.y, predictions)
+        used = as_used(job.objective.metric, prepared.held_out.y, predictions)
+        record.score = job.objective.metric.score(prepared.held_out.y, used)
         if not (np.isfinite(predictions).all() and np.isfinite(record.score)):
             return unfinished(job, candidate, "failed", "gave predictions that are not finite numbers")
         record.clipped = int(np.count_nonzero(predictions < 0)) if job.objective.metric.never_negative else 0
-        pushes = block_pushes(job.objective.metric, prepared.held_out.y, predictions, prepared.blocks)
+        pushes = block_pushes(job.objective.metric, prepared.held_out.y, used, prepared.blocks)
         record.blocks = np.clip([pushes, block_shares(prepared.blocks)], -1e38, 1e38).astype("<f4").tobytes()
         if job.by_level and prepared.held_out.codes.size:
             record.level_errors = level_error_shares(
@@ -165,7 +167,7 @@ def _scored(job: Job, candidate: Candidate, prepared: _Prepared) -> Record:
         record.predictions = predictions if job.keep_predictions else None
     if job.trace and (path := candidate.model.path):
         steps = fitted.learner.along(path, prepared.held_out_inputs)
-        record.path = [(value, job.objective.metric.score(prepared.held_out.y, step)) for value, step in steps]
+        record.path = [(value, score_as_used(job.objective.metric, prepared.held_out.y, step)) for value, step in steps]
     if job.examine:
         record.examined = job.examine(pipeline, prepared.held_out, job.objective)
     if job.keep_pipeline:

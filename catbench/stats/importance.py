@@ -9,6 +9,7 @@ from catbench.base.results import Importance
 from catbench.base.seeds import random_stream
 from catbench.data.dataset import Dataset
 from catbench.data.schema import Column, Schema
+from catbench.models.decisions import score_as_used
 from catbench.models.objective import Objective
 from catbench.models.pipeline import Pipeline
 
@@ -47,9 +48,10 @@ def shuffled_losses(pipeline: Pipeline, held_out: Dataset, objective: Objective)
     """Per column, the rise in loss when it is shuffled."""
     stream = random_stream(objective.seed, "importance")
     rows = held_out.take(stream.permutation(len(held_out))[:_MOST_ROWS])
-    intact = objective.metric.loss_of(rows.y, pipeline.predict(rows))
+    metric = objective.metric
+    intact = metric.loss(score_as_used(metric, rows.y, pipeline.predict(rows)))
     return {
-        column.name: objective.metric.loss_of(rows.y, shuffled) - intact
+        column.name: metric.loss(score_as_used(metric, rows.y, shuffled)) - intact
         for column, (shuffled,) in shuffled_predictions(pipeline.predict, rows, stream)
     }
 

@@ -18,6 +18,7 @@ from catbench.data.dataset import Dataset
 from catbench.data.identity import row_fingerprints
 from catbench.data.schema import Schema
 from catbench.encoders.words import SharedWords
+from catbench.models.decisions import Rule
 from catbench.models.neighbours import Neighbours
 from catbench.models.objective import Objective, blend
 from catbench.models.pipeline import Constant, Pipeline, Predictor
@@ -100,6 +101,7 @@ class SavedModel(Struct):
     profile: Profile
     result: Result  # How it scored before it was fitted on all rows.
     intervals: Intervals | None = None  # None for classes, and in older files.
+    rule: Rule | None = None  # Without one, the likeliest class or the value as it is.
 
     @property
     def name(self) -> str:
@@ -118,6 +120,10 @@ class SavedModel(Struct):
         if self.objective.metric.never_negative:
             predictions = np.maximum(predictions, 0)
         return self._rounded(predictions)
+
+    def as_scored(self, predictions: np.ndarray) -> np.ndarray:
+        """What the model's metric is to see of `predict_rows`."""
+        return self.rule.labels(predictions) if self.rule and self.objective.metric.on_labels else predictions
 
     def interval_ends(self, rows: Dataset, predictions: np.ndarray, level: float) -> list[np.ndarray]:
         assert self.intervals
@@ -227,6 +233,7 @@ def _check(content: SavedEncoder | SavedModel) -> None:
     require(profile.fingerprints.dtype == np.uint64 and profile.fingerprints.ndim == 1, "profile")
     low, high = profile.target_range
     require((0 if content.objective.log_target else -math.inf) <= low <= high, "profile")
+    require(content.rule is None or content.rule.suits(len(schema.classes)), "decision rule")
     if intervals := content.intervals:
         require(not schema.classes and intervals.is_sound(len(schema.numbers), len(schema.categories)), "intervals")
     for member in content.members:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from catbench.base.errors import CatbenchError
+from catbench.commands.predict.labels import chosen_rule, labels_by
 from catbench.data.dataset import Dataset
 from catbench.data.schema import Schema
 from catbench.io.names import unique_names
@@ -19,11 +20,14 @@ class Wanted:
 
     proba: bool = False
     interval: float | None = None
+    cutoff: float | None = None
 
     def check(self, model: SavedModel) -> None:
         target, classes = model.result.dataset.target, model.schema.classes
         if self.proba and not classes:
             raise CatbenchError(f"--proba is for classes, and {target} is a number. Leave it out.")
+        if self.proba and self.cutoff is not None:
+            raise CatbenchError("--cutoff chooses labels, and --proba writes none. Leave one of them out.")
         if self.interval is None:
             return
         if classes:
@@ -36,22 +40,29 @@ class Wanted:
                 "Make it again with `train` or `ensemble`, which now keep them."
             )
 
+    def labels(self, model: SavedModel, predictions: np.ndarray) -> np.ndarray | None:
+        """None if the predictions are wanted as they are."""
+        rule = chosen_rule(model, self.cutoff)
+        return None if self.proba or not (rule or model.schema.classes) else labels_by(rule, predictions)
+
     def columns(self, model: SavedModel, rows: Dataset, predictions: np.ndarray) -> list[pl.Series]:
-        columns = prediction_columns(model.schema, predictions, self.proba)
+        target, classes = model.result.dataset.target, model.schema.classes
+        if (labels := self.labels(model, predictions)) is None:
+            columns = prediction_columns(model.schema, predictions)
+        else:
+            columns = [_as_labels(target, classes).gather(labels) if classes else pl.Series(target, labels)]
         if self.interval is not None:
             ends = zip(("low", "high"), model.interval_ends(rows, predictions, self.interval), strict=True)
-            columns += [pl.Series(f"{columns[0].name}_{end}", values, nan_to_null=True) for end, values in ends]
+            columns += [pl.Series(f"{target}_{end}", values, nan_to_null=True) for end, values in ends]
         return columns
 
 
-def prediction_columns(schema: Schema, predictions: np.ndarray, proba: bool) -> list[pl.Series]:
-    """The target's values or labels, or with `proba` one column per class."""
+def prediction_columns(schema: Schema, predictions: np.ndarray) -> list[pl.Series]:
+    """The target's values, or a probability for each class."""
     assert schema.target is not None
     if not schema.classes:
         return [pl.Series(schema.target.name, predictions, nan_to_null=True)]
-    if proba:
-        return [pl.Series(label, predictions[:, k], nan_to_null=True) for k, label in enumerate(schema.classes)]
-    return [_as_labels(schema.target.name, schema.classes).gather(predictions.argmax(axis=1))]
+    return [pl.Series(label, predictions[:, k], nan_to_null=True) for k, label in enumerate(schema.classes)]
 
 
 def side_by_side(labels: list[pl.Series], predictions: list[pl.Series]) -> pl.DataFrame:

@@ -15,6 +15,7 @@ from catbench.base.settings import Data, Settings
 from catbench.base.text import counted, listed, rounded
 from catbench.commands.predict.columns import Wanted, side_by_side
 from catbench.commands.predict.drift import Drift
+from catbench.commands.predict.labels import OneLabel, rule_notice
 from catbench.data.new_rows import NewRows
 from catbench.io.frames import is_pandas
 from catbench.io.reader import is_path
@@ -42,15 +43,19 @@ def predict(
     output: PathText | None = None,
     proba: bool = False,
     interval: float | None = None,
+    cutoff: float | None = None,
     allow_import: str | Collection[str] = (),
     config: PathText | None = None,
     **options: Unpack[PredictOptions],
 ) -> Predictions:
     """Predict for a file or a DataFrame. With `output`, the rows stream to that file and are not kept.
 
-    `interval`, such as 0.9, adds the ends of a range that holds the truth in that share of rows.
+    `interval`, such as 0.9, adds the ends of a range that holds the truth in that share of rows. `cutoff` is the
+    probability from which a row gets the positive class, in place of the saved rule.
     """
-    return run_prediction(model, data, make_settings(options, config), output, Wanted(proba, interval), allow_import)
+    return run_prediction(
+        model, data, make_settings(options, config), output, Wanted(proba, interval, cutoff), allow_import
+    )
 
 
 def run_prediction(
@@ -67,11 +72,13 @@ def run_prediction(
     check_kind("table", output)
     wanted.check(saved)
     batches, drift, far_out = NewRows(saved.schema, data, settings), Drift(saved), _FarOut(saved)
+    one_label = OneLabel(saved)
 
     def frames() -> Iterator[pl.DataFrame]:
         for rows, ids in batches:
             predictions = saved.predict_rows(rows)
             far_out.add(predictions, ids, drift.rows)
+            one_label.add(predictions, wanted.labels(saved, predictions))
             drift.add(rows)
             yield side_by_side([] if ids is None else [ids], wanted.columns(saved, rows, predictions))
 
@@ -80,8 +87,9 @@ def run_prediction(
         table = _like(data, pl.concat(frames()), batches.id_name)
     else:
         write_table(frames(), output)
-    shifts = drift.shifts(batches.unreadable) + far_out.shifts()
-    notices = [*batches.notices, *drift.unseen_notice(), *(shift.message for shift in shifts)]
+    shifts = drift.shifts(batches.unreadable) + far_out.shifts() + one_label.shifts()
+    rule = [] if wanted.proba or wanted.cutoff is not None else rule_notice(saved)
+    notices = [*batches.notices, *drift.unseen_notice(), *rule, *(shift.message for shift in shifts)]
     return Predictions(table, drift.rows, dict(drift.unseen), shifts, notices)
 
 

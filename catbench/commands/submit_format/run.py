@@ -1,5 +1,6 @@
 """`submit-format`: put predictions under a competition's header, in its order, and check them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -12,10 +13,11 @@ from catbench.base.options import FileOptions, with_keywords
 from catbench.base.settings import Data, Settings
 from catbench.base.text import counted, listed
 from catbench.commands.submit_format.sheet import Sheet, are_probabilities, read_sheet
-from catbench.commands.submit_format.wanted import as_wanted
+from catbench.commands.submit_format.wanted import Labelling, as_wanted
 from catbench.data.vocabulary import level_keys
 from catbench.io.names import ColumnFinder
 from catbench.io.writer import write_table
+from catbench.storage.saved import HasSavedModel, as_saved
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class SubmissionRequest:
     proba: bool | None = None
     positive: str | None = None
     by_position: bool = False
+    model: HasSavedModel | PathText | None = None
+    cutoff: float | None = None
+    allow_import: str | Collection[str] = ()
 
 
 @dataclass
@@ -49,11 +54,23 @@ def submit_format(
     proba: bool | None = None,
     positive: object = None,
     by_position: bool = False,
+    model: HasSavedModel | PathText | None = None,
+    cutoff: float | None = None,
+    allow_import: str | Collection[str] = (),
     **options: Unpack[FileOptions],
 ) -> Submission:
     """Keywords are those of `catbench submit-format`; `proba=False` is --labels."""
     request = SubmissionRequest(
-        sample, id, target, ids, proba, None if positive is None else str(positive), by_position
+        sample,
+        id,
+        target,
+        ids,
+        proba,
+        None if positive is None else str(positive),
+        by_position,
+        model,
+        cutoff,
+        allow_import,
     )
     return run_submission(predictions, request, make_settings(options), output)
 
@@ -61,7 +78,7 @@ def submit_format(
 def run_submission(
     predictions: Data, request: SubmissionRequest, settings: Settings, output: PathText | None
 ) -> Submission:
-    check_outputs([output], [predictions, request.sample, request.ids])
+    check_outputs([output], [predictions, request.sample, request.ids, request.model])
     check_kind("table", output)
     if request.sample is not None and (request.ids is not None or request.target):
         raise CatbenchError("The sample gives the header and the ids. Leave out --target and --ids, or --sample.")
@@ -80,7 +97,10 @@ def run_submission(
         own = _without_spare_rows(own, own_id, len(ids))
         _check_ids(own.cells[own_id], own)
         values = own.cells.drop(own_id)[_places(own.cells[own_id], ids, own.name, sample.name)]
-    columns, notices = as_wanted(values, examples, ids, request.proba, request.positive)
+    model = None if request.model is None else as_saved(request.model, request.allow_import)
+    columns, notices = as_wanted(
+        values, examples, ids, request.proba, Labelling(request.positive, model, request.cutoff)
+    )
     table = pl.DataFrame([ids if name == id_name else columns[name] for name in sample.cells.columns])
     if output is not None:
         write_table([table], output)

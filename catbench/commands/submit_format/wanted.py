@@ -1,24 +1,42 @@
 """Turn predictions into what a sample submission asks for: values, labels or probabilities. Never by guessing."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from catbench.base.errors import CatbenchError
 from catbench.base.text import counted, listed
+from catbench.commands.predict.labels import chosen_rule, cutoff_at, labels_by
 from catbench.commands.submit_format.sheet import are_probabilities, as_numbers
 from catbench.data.vocabulary import Vocabulary, level_keys
 from catbench.io.names import ColumnFinder
+from catbench.models.decisions import lost_class
+from catbench.storage.saved import SavedModel
 
 _ASK = "Pass --labels or --proba, whichever the competition scores."
 _PREDICT_AGAIN = "Run predict with --proba"
 
 
+@dataclass(frozen=True)
+class Labelling:
+    """What the user has said about how probabilities become one column."""
+
+    positive: str | None
+    model: SavedModel | None
+    cutoff: float | None
+
+
 def as_wanted(
-    values: pl.DataFrame, examples: pl.DataFrame, ids: pl.Series, proba: bool | None, positive: str | None
+    values: pl.DataFrame, examples: pl.DataFrame, ids: pl.Series, proba: bool | None, labelling: Labelling
 ) -> tuple[pl.DataFrame, list[str]]:
     """The sample's prediction columns, filled from `values`, and any notices."""
+    positive = labelling.positive
+    if labelling.cutoff is not None:
+        if proba or examples.width > 1 or not are_probabilities(values):
+            raise CatbenchError("--cutoff turns what predict --proba wrote into one column of labels. Leave it out.")
+        positive, proba = None, False
     if positive is not None and proba is False:
         raise CatbenchError("--positive picks a probability, and --labels writes none. Leave one of them out.")
     proba = True if positive is not None else proba
@@ -34,7 +52,7 @@ def as_wanted(
     example = example.filter(~Vocabulary(example).is_missing_word)
     if values.width > 1 and are_probabilities(values):
         _check_values(values.get_columns(), ids, numeric=True)
-        column, notice = _from_probabilities(values, example, proba, positive)
+        column, notice = _from_probabilities(values, example, proba, labelling)
     else:
         own = values[_column_for(example.name, values.columns)] if values.width > 1 else values.to_series()
         mostly_numbers = 2 * own.cast(pl.Float64, strict=False).count() >= own.count()
@@ -68,7 +86,7 @@ def _check_values(columns: list[pl.Series], ids: pl.Series, numeric: bool) -> No
 
 
 def _from_probabilities(
-    values: pl.DataFrame, example: pl.Series, proba: bool | None, positive: str | None
+    values: pl.DataFrame, example: pl.Series, proba: bool | None, labelling: Labelling
 ) -> tuple[pl.Series, str | None]:
     classes = values.columns
     if proba is None:
@@ -77,13 +95,43 @@ def _from_probabilities(
         shown = f"The sample's {listed(example.unique().sort(), 3)} in" if len(example) else "The column"
         raise CatbenchError(f"{shown} {example.name} could stand for labels or for probabilities. {_ASK}")
     if not proba:
-        likeliest = np.column_stack([as_numbers(column) for column in values]).argmax(axis=1)
-        return _as_the_sample_spells(pl.Series(classes).gather(likeliest), example), "Wrote each row's likeliest class."
+        labels, notice = _labels(values, example.name, labelling)
+        return _as_the_sample_spells(labels, example), notice
+    chosen = _positive_class(classes, labelling.positive, example.name)
+    return values[chosen], f"Wrote the probability of class {chosen}."
+
+
+def _labels(values: pl.DataFrame, name: str, labelling: Labelling) -> tuple[pl.Series, str]:
+    """Probabilities do not carry their model's decision rule, so it matters whether the model was named."""
+    model, cutoff = labelling.model, labelling.cutoff
+    classes = model.schema.classes if model else values.columns
+    if set(classes) != set(values.columns):
+        raise CatbenchError(f"The predictions are for {listed(values.columns)}, so they are not from that --model.")
+    chances = np.column_stack([as_numbers(values.get_column(label)) for label in classes])
+    if cutoff is not None and (labelling.positive or not model):
+        chosen = _positive_class(classes, labelling.positive, name)
+        labels = cutoff_at(classes.index(chosen), cutoff).labels(chances)
+        return pl.Series(classes).gather(labels), f"Wrote {chosen} where its probability is at least {cutoff:g}."
+    if model:
+        labels = labels_by(chosen_rule(model, cutoff), chances)
+        return pl.Series(classes).gather(labels), "Wrote the labels that predict gives."
+    if (lost := lost_class(chances)) is not None:
+        raise CatbenchError(
+            f"The rare class {classes[lost]} is seldom the likeliest, so predict may choose labels by a lower cut-off. "
+            "Pass --model FILE for predict's labels, or --cutoff 0.5 for the likeliest class."
+        )
+    return pl.Series(classes).gather(chances.argmax(axis=1)), (
+        "Wrote each row's likeliest class. A model with a decision rule, such as one trained for f1 or kappa, "
+        "predicts other labels: pass --model FILE to get those."
+    )
+
+
+def _positive_class(classes: list[str], positive: str | None, name: str) -> str:
     if positive is None and len(classes) == 2 and sorted(truths := _truths(pl.Series(classes))) == [0, 1]:
         positive = classes[truths.index(1)]
-    if (chosen := ColumnFinder(classes).find(positive or example.name)) is None:
+    if (chosen := ColumnFinder(classes).find(positive or name)) is None:
         raise CatbenchError(f"Name the class whose probability is wanted with --positive: one of {listed(classes)}.")
-    return values[chosen], f"Wrote the probability of class {chosen}."
+    return chosen
 
 
 def _from_one_column(own: pl.Series, example: pl.Series, proba: bool | None) -> tuple[pl.Series, str | None]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from catbench.base.settings import Strategy
+from catbench.models.decisions import score_as_used
 from catbench.models.objective import Objective, blend, to_blend_scale
 
 _SMALLEST_WEIGHT = 0.02  # Less than this is not worth a member's time and size.
@@ -41,7 +42,7 @@ def fit_weights(strategy: Strategy, evidence: OutOfFold) -> np.ndarray:
 def _by_error(evidence: OutOfFold) -> np.ndarray:
     """The dense-binary paper's rule: w ∝ 1 − min(ε, 1)."""
     metric = evidence.objective.metric
-    errors = np.array([metric.loss_of(evidence.truth, own) for own in evidence.predictions])
+    errors = np.array([metric.loss(score_as_used(metric, evidence.truth, own)) for own in evidence.predictions])
     if metric.rewards != "log mean":
         errors /= metric.loss_of(evidence.truth, evidence.constant) or 1
     merit = 1 - np.minimum(errors, 1)
