@@ -13,7 +13,7 @@ from catbench.data.texts import Texts
 # In the block of numbers, an ordinal level that is not in the order. A gap is NaN.
 UNSEEN_ORDINAL = np.inf
 
-_PER_ROW = ("numbers", "codes", "target", "positions", "twins", "groups", "times", "folds")
+_PER_ROW = ("numbers", "codes", "target", "positions", "twins", "groups", "times", "folds", "weights", "exposures")
 _KEPT_FITS = 2  # A split's encodings run one after another, and `auto` alternates between two sets of rows.
 
 Fit = TypeVar("Fit")
@@ -37,6 +37,8 @@ class Dataset:
     groups: np.ndarray | None = None  # Codes of the --group column.
     times: np.ndarray | None = None  # float64 values of the --time column.
     folds: np.ndarray | None = None  # Codes 0..k-1 of the --fold-column.
+    weights: np.ndarray | None = None  # Of the --weight column, all above zero. Only rows with a target have them.
+    exposures: np.ndarray | None = None  # Of the --exposure column.
     notices: list[str] = field(default_factory=list)
     fits: dict[str, dict[bytes, Any]] = field(default_factory=dict)  # See `once`. Shared with every subset.
 
@@ -63,6 +65,21 @@ class Dataset:
         if len(fits) > _KEPT_FITS:
             del fits[next(iter(fits))]
         return fits[key]
+
+    @property
+    def rates(self) -> np.ndarray:
+        """What models learn: the target for one unit of exposure. Targets, predictions and scores are totals."""
+        return self.y if self.exposures is None else self.y / self.exposures
+
+    @property
+    def rate_weights(self) -> np.ndarray | None:
+        """How much each rate counts. One that was seen for longer says more."""
+        if self.exposures is None:
+            return self.weights
+        return self.exposures if self.weights is None else self.weights * self.exposures
+
+    def totals(self, rates: np.ndarray) -> np.ndarray:
+        return rates if self.exposures is None else rates * self.exposures
 
     def take(self, rows: np.ndarray | slice) -> "Dataset":
         arrays = {name: getattr(self, name) for name in _PER_ROW}

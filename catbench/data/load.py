@@ -9,7 +9,7 @@ from msgspec import structs
 
 from catbench.base.errors import CatbenchError
 from catbench.base.settings import Data, Settings, Task
-from catbench.base.text import listed
+from catbench.base.text import counted, listed
 from catbench.data.dataset import Dataset
 from catbench.data.free_text import Skimmer
 from catbench.data.identifiers import has_id_name, is_named_as_id, is_saved_index
@@ -18,11 +18,12 @@ from catbench.data.kinds import KindJudge
 from catbench.data.levels import category_levels, report_case
 from catbench.data.rules import Rules, resolve_rules
 from catbench.data.scan import Cells, Scan
-from catbench.data.schema import COPIED, DROPPED, SPARSE_PREFIX, Column, Schema
+from catbench.data.schema import COPIED, DROPPED, EXPOSURE, SPARSE_PREFIX, WEIGHT, Column, Schema
 from catbench.data.sentinels import find_sentinels, spelled
 from catbench.data.target import check_target, follows_order, learn_target, no_target, unlabelled_notice
 from catbench.data.totals import refuse_totals_row
 from catbench.data.values import ValueReader, number_features
+from catbench.data.weights import as_quantity, no_weight, read_quantities
 from catbench.io.reader import open_table
 from catbench.io.table import Batch, Table, one_ahead
 
@@ -43,10 +44,15 @@ class Survey:
         schema = self.rows.schema
         assert self.targets is not None and schema.target is not None and schema.task is not None
         known = ~np.isnan(self.targets)
+        counting = known if self.rows.weights is None else known & (self.rows.weights > 0)
+        if schema.weight and known.any() and not counting.any():
+            raise no_weight(schema.weight, self.rows.name, f"{self.line_word} {self.lines[0]} onwards")
+        weightless = int(np.count_nonzero(known & ~counting))
         notices = [
             *self.rows.notices,
+            *([f"Left out {counted(weightless, 'row')} of weight 0."] if weightless else []),
             *unlabelled_notice(schema.target.name, self.lines[~known].tolist(), self.line_word),
-            *check_target(schema.target, schema.task, self.targets[known]),
+            *check_target(schema.target, schema.task, self.targets[counting]),
         ]
         return with_target(replace(self.rows, notices=notices), self.targets)
 
@@ -60,8 +66,8 @@ def load_dataset(data: Data | None, settings: Settings) -> Dataset:
 
 
 def with_target(rows: Dataset, targets: np.ndarray) -> Dataset:
-    """Leave out the rows whose target is NaN."""
-    known = np.flatnonzero(~np.isnan(targets))
+    """Leave out the rows whose target is NaN, or whose weight is 0."""
+    known = np.flatnonzero(~np.isnan(targets) & (rows.weights is None or rows.weights > 0))
     if len(known) < len(rows):
         positions = np.arange(len(rows)) if rows.positions is None else rows.positions
         rows, targets = replace(rows, positions=positions).take(known), targets[known]
@@ -100,6 +106,12 @@ def survey(
             reader, cells.pop(rules.target), judged[rules.target], kind_given=rules.target in rules.kinds
         )
         _report_telling_counters(reader, rules, cells, judged, targets, task)
+    for role, name in ((WEIGHT, rules.weight), (EXPOSURE, rules.exposure)):
+        if name is not None:
+            judged[name] = structs.replace(as_quantity(judged[name]), left_out=role)
+    if targets is not None:
+        quantities = [judged[name] for name in (rules.weight, rules.exposure) if name]
+        splits |= read_quantities(reader, [(column, cells[column.name]) for column in quantities], targets)
     builder = _Builder(reader, rules, numbers, for_matrix, np.zeros(len(lines), np.uint64) if twins else None)
     columns = [builder.add(judged[name], cells.pop(name, None)) for name in names if name != rules.target]
     label, place = _label_column(table, rules, columns), names.index(rules.target) if rules.target else 0
@@ -155,7 +167,7 @@ def stacked(columns: list[np.ndarray], rows: int, dtype: Any) -> np.ndarray:
 def left_out_notice(columns: list[Column], label: str = "Left out") -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for column in columns:
-        if column.left_out not in (None, DROPPED):
+        if column.left_out not in (None, DROPPED, WEIGHT, EXPOSURE):
             by_reason.setdefault(str(column.left_out), []).append(column.name)
     groups = [f"{listed(names, _NAMES_SHOWN)} ({reason})" for reason, names in by_reason.items()]
     return [f"{label}: {'; '.join(groups)}."] if groups else []
@@ -174,7 +186,7 @@ class _Builder:
 
     def add(self, column: Column, cells: Cells | None) -> Column:
         """`cells` is None for a column that was only skimmed."""
-        if reason := self._reason_to_leave_out(column):
+        if reason := column.left_out or self._reason_to_leave_out(column):
             return structs.replace(column, left_out=reason)
         assert cells is not None
         column = structs.replace(column, doubtful=column.doubtful and self.for_matrix)

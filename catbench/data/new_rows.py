@@ -22,6 +22,7 @@ from catbench.data.schema import MISSING_LEVEL, Column, Schema
 from catbench.data.target import read_target, unlabelled_notice
 from catbench.data.totals import may_end_in_totals, refuse_totals_row
 from catbench.data.values import ValueReader, number_features
+from catbench.data.weights import read_quantities
 from catbench.io.names import ColumnFinder
 from catbench.io.reader import open_table
 from catbench.io.table import Batch, Table
@@ -40,7 +41,7 @@ class NewRows:
     def __iter__(self) -> Iterator[tuple[Dataset, pl.Series | None]]:
         with open_table(self.data, self.settings, keep_empty_rows=not self.labelled) as table:
             self.name = table.name
-            reader = BatchReader(self.schema, table, self.settings, self.labelled)
+            reader = BatchReader(self.schema, table, self.settings, self.labelled, exposed=True)
             self.id_name = id_name = self._id_column(table)
             start = used = 0
             for part, rows in reader:
@@ -51,7 +52,8 @@ class NewRows:
                 if len(rows):
                     yield rows, ids
             if not used:
-                raise CatbenchError(f"No row of {table.name} has a value for the target. Use a labelled file.")
+                weight = " and a weight above 0" if self.schema.weight else ""
+                raise CatbenchError(f"No row of {table.name} has a value for the target{weight}. Use a labelled file.")
             self.notices, self.unreadable = reader.notices, reader.unreadable
             self.sha256 = table.sha256 if self.labelled else ""
 
@@ -69,12 +71,24 @@ class BatchReader:
     """Turns each part of one open table into a Dataset of a given schema."""
 
     def __init__(
-        self, schema: Schema, table: Table, settings: Settings, labelled: bool = False, unread: Collection[str] = ()
+        self,
+        schema: Schema,
+        table: Table,
+        settings: Settings,
+        labelled: bool = False,
+        unread: Collection[str] = (),
+        exposed: bool = False,
     ) -> None:
-        """Number features in `unread` come out as gaps, for callers that only copy them."""
+        """Number features in `unread` come out as gaps, for callers that only copy them.
+
+        `exposed` reads the exposure of rows that have no target, as predicting needs.
+        """
         self.schema, self.table, self.settings = schema, table, settings
         self._target = schema.target if labelled else None
-        wanted = [column for column in (*schema.features, self._target) if column and column.name not in unread]
+        quantities = (schema.weight if labelled else None, schema.exposure if labelled or exposed else None)
+        self._quantities = [column for column in quantities if column]
+        every = (*schema.features, *self._quantities, self._target)
+        wanted = [column for column in every if column and column.name not in unread]
         self.names = match_columns([column.name for column in wanted], table)  # From the schema's to the table's.
         table.refuse_nested(self.names.values())
         self._columns = {
@@ -132,6 +146,12 @@ class BatchReader:
                 values = reader.values(cells, self._formats.settled(reader, cells, column))
                 self._formats.note(reader, cells, column, values)
                 numbers += number_features(values, column)
+        targets = None
+        if self._target:
+            target, cells = self._settled(reader, scan, self._target)
+            targets = read_target(reader, cells, target, self.schema.task)
+            self._unlabelled += part.lines[np.isnan(targets)].tolist()
+        quantities = [self._settled(reader, scan, column) for column in self._quantities]
         rows = Dataset(
             schema=self.schema,
             numbers=stacked(numbers, len(scan), np.float64),
@@ -140,14 +160,13 @@ class BatchReader:
             texts=reader.texts,
             name=self.table.name,
             positions=np.arange(start, start + len(scan)) if self._target else None,
+            **read_quantities(reader, quantities, targets),
         )
-        if self._target is None:
-            return rows
-        cells = scan.take(self.names[self._target.name])
-        target = self._formats.settled(reader, cells, self._columns[self._target.name])
-        targets = read_target(reader, cells, target, self.schema.task)
-        self._unlabelled += part.lines[np.isnan(targets)].tolist()
-        return with_target(rows, targets)
+        return rows if targets is None else with_target(rows, targets)
+
+    def _settled(self, reader: ValueReader, scan: Scan, column: Column) -> tuple[Column, Cells]:
+        cells = scan.take(self.names[column.name])
+        return self._formats.settled(reader, cells, self._columns[column.name]), cells
 
 
 def match_columns(wanted: list[str], table: Table, optional: Sequence[str] = ()) -> dict[str, str]:

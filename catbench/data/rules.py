@@ -20,6 +20,8 @@ class Rules:
     group: str | None
     time: str | None
     fold: str | None
+    weight: str | None
+    exposure: str | None
     dropped: list[str]
     kinds: dict[str, Kind]
     columns: dict[str, ColumnRule]
@@ -40,7 +42,7 @@ class Rules:
 
     def may_be_skimmed(self, name: str) -> bool:
         default = "unordered" if self.all_categorical else "text"
-        in_use = name in (self.target, self.group, self.time, self.fold)
+        in_use = name in (self.target, self.group, self.time, self.fold, self.weight, self.exposure)
         return not in_use and (name in self.dropped or self.kinds.get(name, default) in ("text", "id"))
 
 
@@ -50,6 +52,12 @@ def resolve_rules(table: Table, settings: Settings) -> Rules:
         None if name is None else finder.require(name)
         for name in (settings.target, settings.group, settings.time, settings.fold_column)
     )
+    weight, exposure = (None if name is None else finder.require(name) for name in (settings.weight, settings.exposure))
+    for flag, name, other in (("--weight", weight, exposure), ("--exposure", exposure, weight)):
+        if name is not None and name in (target, group, fold, other):
+            raise CatbenchError(
+                f"{flag} needs a column of its own, and {name} is also the target or is named by another option."
+            )
     everything = settings.categorical == ["all"]
     flagged: dict[str, Kind] = {}
     for flag, kind in _FLAGS.items():
@@ -72,13 +80,15 @@ def resolve_rules(table: Table, settings: Settings) -> Rules:
             kinds[name] = "ordinal" if declared.ordered else "unordered"
         if kinds.get(name) == "ordinal" and declared.ordered and not (rule := columns.get(name, ColumnRule())).order:
             columns[name] = replace(rule, order=declared.levels)
-    dropped = _names(finder, settings.drop)
+    kinds |= {name: "numeric" for name in (weight, exposure) if name}
+    dropped = [name for name in _names(finder, settings.drop) if name not in (weight, exposure)]
     if target is not None and (target in (*dropped, group, time, fold) or kinds.get(target) in ("id", "text")):
         raise CatbenchError(
             f"{target} is the target, so it cannot also be in --drop, --id, --text, --group, --time or --fold-column."
         )
     table.refuse_nested(name for name in table.columns if name not in dropped and kinds.get(name) != "id")
-    return Rules(target, group, time, fold, dropped, kinds, columns, everything, settings.missing, literal, doubtful)
+    roles = (target, group, time, fold, weight, exposure)
+    return Rules(*roles, dropped, kinds, columns, everything, settings.missing, literal, doubtful)
 
 
 def _names(finder: ColumnFinder, given: list[str]) -> list[str]:

@@ -13,6 +13,7 @@ DATE_PARTS = ("days", "year", "month", "weekday")
 DROPPED = "dropped"
 SPARSE_PREFIX = "missing in over "
 COPIED = "copied"
+WEIGHT, EXPOSURE = "weight", "exposure"  # Or it has one of these parts to play.
 POSIX_FIRST_YEAR = 1969  # Two-digit years run from 1969 to 2068.
 
 # Why a column has its kind. report.inspection words them.
@@ -71,6 +72,14 @@ class Schema(Struct, kw_only=True, frozen=True):
     @property
     def features(self) -> list[Column]:
         return [column for column in self.columns if column.left_out is None]
+
+    @property
+    def weight(self) -> Column | None:
+        return next((column for column in self.columns if column.left_out == WEIGHT), None)
+
+    @property
+    def exposure(self) -> Column | None:
+        return next((column for column in self.columns if column.left_out == EXPOSURE), None)
 
     @property
     def categories(self) -> list[Column]:

@@ -103,6 +103,8 @@ def _content_key(dataset: Dataset) -> str:
         dataset.groups,
         dataset.times,
         dataset.folds,
+        dataset.weights,
+        dataset.exposures,
     ):
         digest.update(b"none" if array is None else np.ascontiguousarray(array).ravel().data)
     return digest.hexdigest()[:32]

@@ -1,0 +1,82 @@
+"""Rows' weights and exposures: reading them, and standing in for them where a fit cannot take them."""
+
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from catbench.base.errors import CatbenchError
+from catbench.data.findings import quoted
+from catbench.data.scan import Cells
+from catbench.data.schema import WEIGHT, Column
+from catbench.data.values import ValueReader
+
+# Whole numbers that average more than this stand for a population, and not for rows that were seen.
+_MOST_REPEATS = 10
+_LARGEST = 1e30  # The boosters hold weights as float32.
+
+
+def as_quantity(column: Column) -> Column:
+    """However its values look, a weight or an exposure is a number."""
+    return replace(column, kind="numeric", levels=[], doubtful=False)
+
+
+def read_quantities(
+    reader: ValueReader, columns: list[tuple[Column, Cells]], targets: np.ndarray | None
+) -> dict[str, Any]:
+    """The weight, then the exposure, as keywords for a Dataset. They are checked on the rows that will be used."""
+    needed = np.ones(len(reader.lines), bool) if targets is None else ~np.isnan(targets)
+    found = {}
+    for column, cells in columns:
+        if column.left_out == WEIGHT:
+            found["weights"] = _checked(reader, cells, column, needed, zero=True)
+            needed = needed & (found["weights"] > 0)
+        else:
+            # Nothing happens in no time, which can be predicted but not learned from.
+            found["exposures"] = _checked(reader, cells, column, needed, zero=targets is None)
+    return found
+
+
+def _checked(reader: ValueReader, cells: Cells, column: Column, needed: np.ndarray, zero: bool) -> np.ndarray:
+    values, role = reader.values(cells, column), column.left_out
+    if (wrong := needed & ~((values >= 0 if zero else values > 0) & (values < _LARGEST))).any():
+        row, table = int(wrong.argmax()), reader.table
+        found = "has no number" if np.isnan(values[row]) else f"is {values[row]:g}"
+        raise CatbenchError(
+            f"The {role} {quoted(column.name)} {found} on {table.line_word} {reader.lines[row]} of {table.name}. "
+            f"Every row needs one {'of 0 or more' if zero else 'above 0'}: correct it, or remove the row."
+        )
+    return values
+
+
+def no_weight(column: Column, table: str, lines: str) -> CatbenchError:
+    return CatbenchError(
+        f"The weight {quoted(column.name)} is 0 in every row of {table} ({lines}), so no row counts. "
+        "Give some a weight above 0."
+    )
+
+
+def are_repeats(weights: np.ndarray) -> bool:
+    return bool(weights.mean() <= _MOST_REPEATS and not (weights % 1).any())
+
+
+def as_rows(weights: np.ndarray) -> np.ndarray:
+    """On the scale that penalties are set for: they sum to the rows they repeat, or to Kish's effective rows."""
+    return weights if are_repeats(weights) else weights * (weights.sum() / (weights @ weights))
+
+
+def resampled(weights: np.ndarray, stream: np.random.Generator) -> np.ndarray:
+    """Places of rows, each as often as its weight says, to within one."""
+    if are_repeats(weights):
+        return np.repeat(np.arange(len(weights)), weights.astype(np.int64))
+    order = stream.permutation(len(weights))
+    ends = np.cumsum(weights[order])
+    return np.sort(order[np.searchsorted(ends, (np.arange(len(weights)) + 0.5) * ends[-1] / len(weights))])
+
+
+def linearised(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Rows × outputs whose plain means, and the errors of those, follow the weighted ones. For tests of evidence."""
+    if weights is None:
+        return values
+    mean = np.average(values, axis=0, weights=weights)
+    return mean + (values - mean) * (weights / weights.mean())[:, None]
