@@ -1,7 +1,9 @@
 """Wording helpers, and the guards that keep users' text from acting as anything but text."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
+from os.path import commonprefix
 
 # Control characters (terminal escapes among them) and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -29,6 +31,19 @@ def listed(items: Iterable[object], most: int = 8) -> str:
 def shortened(text: str, longest: int) -> str:
     """Cut in the middle, since long names tend to differ at their ends."""
     return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+
+
+def short_names(names: Iterable[str], longest: int) -> dict[str, str]:
+    """Names that would look alike once shortened lose their common start instead."""
+    alike = defaultdict(list)
+    for name in dict.fromkeys(names):
+        alike[shortened(name, longest)].append(name)
+    found = {}
+    for short, group in alike.items():
+        start = len(commonprefix(group))  # noqa: RUF071
+        for name in group:
+            found[name] = short if len(group) == 1 else shortened(f"…{name[start:]}", longest)
+    return found
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -24,6 +24,9 @@ def command(
         float | None,
         typer.Option(metavar="P", help="Give the positive class from this probability on. Default: the saved rule."),
     ] = None,
+    reasons: Annotated[
+        int | None, typer.Option(metavar="N", help="Add each row's N strongest columns, with their contributions.")
+    ] = None,
     allow_import: AllowImport = None,
 ) -> None:
     """Predict for each row, in order: the id column if there is one, then the target."""
@@ -32,9 +35,8 @@ def command(
     from catbench.commands.predict.columns import Wanted
     from catbench.commands.predict.run import run_prediction
 
-    predictions = run_prediction(
-        model_file, new_data, settings, output, Wanted(proba, interval, cutoff), allow_import or ()
-    )
+    wanted = Wanted(proba, interval, cutoff, reasons)
+    predictions = run_prediction(model_file, new_data, settings, output, wanted, allow_import or ())
     show_notices(predictions.notices)
     if output != "-":
         say(f"Wrote {output} with {counted(predictions.rows, 'row')}.")

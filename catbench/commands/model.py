@@ -33,10 +33,11 @@ class Model:
         *,
         interval: float | None = None,
         cutoff: float | None = None,
+        reasons: int | None = None,
         **options: Unpack[PredictOptions],
     ) -> Any:
         """A DataFrame of the id column, if any, and the predictions. Shifts since training become warnings."""
-        predictions = predict(self, data, proba=proba, interval=interval, cutoff=cutoff, **options)
+        predictions = predict(self, data, proba=proba, interval=interval, cutoff=cutoff, reasons=reasons, **options)
         for shift in predictions.shifts:
             warnings.warn(printable(shift.message), stacklevel=2)
         return predictions.table

@@ -1,6 +1,7 @@
 """Free text in a Dataset. The block of numbers holds a key for each cell, and the texts are looked up by it."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -32,6 +33,9 @@ class Texts:
     def first(self, count: int) -> "Texts":
         """The others count as gaps."""
         return Texts(dict(islice(self.by_key.items(), count)))
+
+    def words(self, key: float) -> set[str]:
+        return set(re.findall(_WORD, self.by_key.get(key, "").lower()))
 
     def counts(self, keys: np.ndarray) -> Any:
         """Sparse rows × hashed words and word pairs. A gap has none."""

@@ -15,7 +15,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from catbench.base.text import printable, shortened
+from catbench.base.text import printable, short_names, shortened
 
 ImageFormat = Literal["png", "svg"]
 Look = dict[str, Any]  # Keywords for one of matplotlib's artists.
@@ -101,7 +101,8 @@ def rows_height(rows: int, legend: bool = False) -> float:
 
 def name_rows(axes: Axes, names: Sequence[str], measure: str) -> None:
     """One row per name from the top down, and numbers across."""
-    axes.set_yticks(range(len(names)), [label(name) for name in names])
+    short = short_names(names, _LONGEST_LABEL)
+    axes.set_yticks(range(len(names)), [label(short[name]) for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.set_xlabel(measure)
     axes.grid(axis="x")

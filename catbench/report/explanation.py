@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from catbench.base.results import Importance
-from catbench.base.text import counted, rounded, shortened
+from catbench.base.text import counted, rounded, short_names, shortened
 from catbench.report.document import Block, Entry, Sentence, TextTable
 from catbench.report.exports import csv_text
 from catbench.report.precision import Precision
@@ -130,7 +130,7 @@ def summary(found: Explanation) -> list[Sentence]:
         sentences.append(Sentence(f"It errs most where {worst.column} is {worst.segment}: {times}."))
     else:
         sentences.append(Sentence("No level or range has clearly larger errors than the rest."))
-    scores = f"{found.metric_title} is {rounded(found.score)} here, and was {rounded(found.held_out_score)}"
+    scores = f"Its {found.metric_title} is {rounded(found.score)} here, and was {rounded(found.held_out_score)}"
     sentences.append(Sentence(f"{scores} on held-out rows in training."))
     if found.training_rows:
         text = "These are its training rows, on which it errs less than on new ones."
@@ -155,8 +155,10 @@ def importance_words(found: Explanation) -> tuple[str, str]:
 def effect_words(found: Explanation) -> str:
     if len(found.classes) > 2:
         what = "the probability of the class that it raises most"
+    elif found.classes:
+        what = f"the probability that {found.target} is {found.explained_class}"
     else:
-        what = f"the probability of {found.explained_class}" if found.classes else f"the predicted {found.target}"
+        what = f"the predicted {found.target}"
     return f"An effect is how far a value moves {what} from the average, with the other columns as they are."
 
 
@@ -179,23 +181,34 @@ def effect_precision(found: Explanation) -> Precision:
 def errors_table(found: Explanation) -> TextTable:
     header, rows = ["where", "rows", "error"], list[list[str | Entry]]()
     means = Precision(3) if found.classes else Precision.for_size(max(abs(e.actual or 0) for e in found.errors))
+    names = _short_columns(found)
     for weak in found.errors:
-        where = f"{shortened(weak.column, _LONGEST_NAME)}: {shortened(weak.segment, _LONGEST_NAME)}"
+        where = f"{names[weak.column]}: {shortened(weak.segment, _LONGEST_NAME)}"
         own = [means.score(mean) for mean in (weak.actual, weak.predicted) if mean is not None]
         rows.append([where, f"{weak.rows:,}", f"{weak.error / (found.error or 1):.1f}×", *own])
     caption = f"Error is the mean {found.error_name}, as a multiple of the {rounded(found.error or 0)} on all rows."
     if len(found.classes) <= 2:
         header += ["actual", "predicted"]
-        caption += f" Actual and predicted are {f'shares of {found.explained_class}' if found.classes else 'means'}."
+        caption += (
+            f" Actual and predicted are {f'shares of class {found.explained_class}' if found.classes else 'means'}."
+        )
     return TextTable("Where it errs most", header, rows, caption=caption)
+
+
+def _short_columns(found: Explanation) -> dict[str, str]:
+    return short_names((item.column for item in found.importance), _LONGEST_NAME)
 
 
 def _importance_table(found: Explanation) -> TextTable:
     shown, (measure, caption) = found.importance[:_MOST_COLUMNS], importance_words(found)
     largest = max((item.increase for item in shown), default=0)
-    show = Precision.for_size(largest, digits=3)
+    show, names = Precision.for_size(largest, digits=3), _short_columns(found)
     rows: list[list[str | Entry]] = [
-        [item.column, "█" * round(_BAR * item.increase / largest) if largest > 0 else "", show.score(item.increase)]
+        [
+            names[item.column],
+            "█" * round(_BAR * item.increase / largest) if largest > 0 else "",
+            show.score(item.increase),
+        ]
         for item in shown
     ]
     if len(shown) < len(found.importance):
@@ -206,11 +219,12 @@ def _importance_table(found: Explanation) -> TextTable:
 def _effects_table(found: Explanation) -> list[TextTable]:
     show, many, rows = effect_precision(found), len(found.classes) > 2, list[list[str | Entry]]()
     header = ["column", "value", *(["raises"] if many else []), "rows", "effect"]
+    names = _short_columns(found)
     for column in columns_that_matter(found)[:_DETAILED_COLUMNS]:
         effects = effects_of(found, column, _MOST_LEVELS)
         for item in effects:
             raised = [item.raises or ""] if many else []
-            name = shortened(column, _LONGEST_NAME) if item is effects[0] else ""
+            name = names[column] if item is effects[0] else ""
             rows.append(
                 [name, shortened(item.label, _LONGEST_NAME), *raised, f"{item.rows:,}", show.change(item.effect)]
             )

@@ -32,7 +32,7 @@ _MANY_CLASSES = "An effect is how far a value moves each class's probability fro
 
 
 def explanation_page(found: Explanation) -> str:
-    columns = columns_that_matter(found)[:_MOST_CHARTS]
+    columns = [column for column in columns_that_matter(found)[:_MOST_CHARTS] if effects_of(found, column, 1)]
     meaning = effect_words(found) if len(found.classes) <= 2 else _MANY_CLASSES
     effects = [Sentence(f"{meaning} The number of rows is in brackets.", "faint")] if columns else []
     errors = [errors_table(found)] if found.errors else []

@@ -31,7 +31,7 @@ def segment_effects(
     donors = np.concatenate([_drawn(segment.rows, count, stream) for segment in segments])
     tried = predict(with_column(rows.take(np.tile(hosts, len(segments))), column, rows, donors))
     means = tried.reshape(len(segments), count, -1).mean(axis=1)
-    sizes = [0 if segment.part else len(segment.rows) for segment in segments]  # A date's parts recount its rows.
+    sizes = [0 if segment.part else len(segment.rows) for segment in segments]  # Parts count the rows again.
     return means - np.average(means, axis=0, weights=sizes)
 
 

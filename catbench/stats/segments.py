@@ -1,5 +1,6 @@
 """Cut rows into groups by one column, named as the user would: its levels, or ranges of its numbers or dates."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,10 +9,12 @@ import numpy as np
 from catbench.data.dataset import UNSEEN_ORDINAL, Dataset
 from catbench.data.schema import MISSING_LEVEL, Column
 from catbench.data.sentinels import spelled
+from catbench.data.texts import Texts
 from catbench.stats.importance import places_of
 
 MISSING = "(missing)"
 _RANGES = 10  # Enough to show a bend, with rows left in each. A number with no more values keeps them apart.
+_WORDS = 40  # Of a column of text. Each costs predictions.
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _CYCLES: dict[str, Callable[[float], str]] = {
@@ -26,7 +29,7 @@ class Segment:
     label: str
     rows: np.ndarray  # Their places.
     bounds: tuple[float, float] | None = None  # Of its numbers, both included. Dates count days since 1970.
-    part: str | None = None  # For a date cut by month, weekday or hour.
+    part: str | None = None  # For a further cut of the same rows: a date's month, weekday or hour, or a text's word.
 
 
 def segments_of(rows: Dataset, column: Column, as_levels: bool) -> list[Segment]:
@@ -41,7 +44,7 @@ def segments_of(rows: Dataset, column: Column, as_levels: bool) -> list[Segment]
     coded = [Segment(spelled(code), np.flatnonzero(flag)) for code, flag in zip(column.sentinels, flags.T, strict=True)]
     gaps = Segment(MISSING, np.flatnonzero(np.isnan(values) & ~flags.any(axis=1)))
     if column.kind == "text":
-        found = [Segment("(any text)", np.flatnonzero(~np.isnan(values)))]
+        found = [Segment("(any text)", np.flatnonzero(~np.isnan(values))), *_by_word(values, rows.texts)]
     elif column.kind in ("ordinal", "boolean"):
         order = column.levels or ["0", "1"]
         found = _by_value(values, lambda place: "(other)" if place == UNSEEN_ORDINAL else order[int(place)])
@@ -59,6 +62,19 @@ def segments_of(rows: Dataset, column: Column, as_levels: bool) -> list[Segment]
 
 def _by_value(values: np.ndarray, name: Callable, part: str | None = None) -> list[Segment]:
     return [Segment(name(values[own[0]].item()), own, part=part) for own in _runs(values)]
+
+
+def _by_word(keys: np.ndarray, texts: Texts) -> list[Segment]:
+    """For the words that come nearest to halving the rows."""
+    holders = defaultdict(list)
+    for own in _runs(keys):
+        for word in texts.words(keys[own[0]]):
+            holders[word].append(own)
+    sizes = {word: sum(map(len, own)) for word, own in holders.items()}
+    words = sorted(
+        (word for word in sizes if 1 < sizes[word] < len(keys)), key=lambda w: (abs(2 * sizes[w] - len(keys)), w)
+    )
+    return [Segment(f'with "{word}"', np.concatenate(holders[word]), part="word") for word in words[:_WORDS]]
 
 
 def _by_range(values: np.ndarray, name: Callable[[float], str]) -> list[Segment]:

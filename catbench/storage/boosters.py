@@ -34,5 +34,14 @@ class Booster(Struct, tag="booster", dict=True):
     def predict(self, x: Any) -> np.ndarray:
         walks = self.__dict__["walks"] = self.__dict__.get("walks", 0) + x.shape[0] * len(self.trees.roots)
         margins = self._compiled(x) if walks > _WALKS_PER_IMPORT else self.trees.margins(x)
-        raw = self.trees.linked(margins.reshape(x.shape[0], self.trees.outputs).astype(np.float64))
+        return self.finished(margins.reshape(x.shape[0], self.trees.outputs).astype(np.float64))
+
+    def finished(self, margins: np.ndarray) -> np.ndarray:
+        raw = self.trees.linked(margins)
         return np.hstack([1 - raw, raw]) if self.binary else raw
+
+    @cached_property
+    def explainer(self) -> Callable[[Any], np.ndarray] | None:
+        """The library's Shapley values of the margins: rows × outputs × (each column, then the base)."""
+        own = self.trees.explainer()
+        return own and (lambda x: own(x).reshape(x.shape[0], self.trees.outputs, -1))

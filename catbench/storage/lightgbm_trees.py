@@ -33,6 +33,7 @@ class LightGBMTrees(Nodes):
     set_start: np.ndarray
     set_size: np.ndarray
     words: np.ndarray
+    leaf_rows: np.ndarray  # How many training rows reached each leaf.
 
     @classmethod
     def read(cls, content: bytes) -> Self:
@@ -73,6 +74,10 @@ class LightGBMTrees(Nodes):
             raise ValueError("two splits share a set of levels")
         set_start, set_size = np.zeros((2, inner), np.int64)
         set_start[native], set_size[native] = (sizes.cumsum() - sizes)[place], sizes[place]
+        # Some versions count no rows for a tree of one leaf.
+        leaf_rows = np.fromstring(b" ".join(line or b"1" for line in lines("leaf_count")), np.int64, sep=" ")
+        if len(leaf_rows) != inner + count:
+            raise ValueError("LightGBM's leaf_count is incomplete")
         return cls(
             np.where(splits > 0, first, first_leaf),
             np.vstack([children, np.full((inner + count, 2), -1)]),
@@ -87,6 +92,7 @@ class LightGBMTrees(Nodes):
             set_start,
             set_size,
             numbers("cat_threshold", int(sizes.sum())).astype(np.uint32),
+            leaf_rows.clip(1),
         )
 
     @property
@@ -114,6 +120,17 @@ class LightGBMTrees(Nodes):
         return right
 
     def compiled(self) -> Callable[[Any], np.ndarray]:
+        booster = self._booster(np.zeros(len(self.feature), np.int64))
+        return lambda x: np.asarray(booster.predict(x, raw_score=True))
+
+    def explainer(self) -> Callable[[Any], np.ndarray] | None:
+        if (counts := self.covers(np.append(np.ones(len(self.threshold)), self.leaf_rows))) is None:
+            return None
+        booster = self._booster(counts.astype(np.int64))
+        # For sparse rows, the library answers in another form.
+        return lambda x: booster.predict(x if isinstance(x, np.ndarray) else x.toarray(), pred_contrib=True)
+
+    def _booster(self, counts: np.ndarray) -> Any:
         from lightgbm import Booster
 
         header = {
@@ -125,12 +142,11 @@ class LightGBMTrees(Nodes):
             "feature_names": range(self.width),
             "feature_infos": ["none"] * self.width,
         }
-        trees = (self._tree(tree, end) for tree, end in enumerate(self.splits.cumsum()))
+        trees = (self._tree(tree, end, counts) for tree, end in enumerate(self.splits.cumsum()))
         text = "\n\n".join(["tree", *map(_block, (header, *trees)), "end of trees\n"])
-        booster = Booster(model_str=text)
-        return lambda x: np.asarray(booster.predict(x, raw_score=True))
+        return Booster(model_str=text)
 
-    def _tree(self, tree: int, end: int) -> dict[str, Any]:
+    def _tree(self, tree: int, end: int, counts: np.ndarray) -> dict[str, Any]:
         first = end - self.splits[tree]
         children, sizes = self.children[first:end], self.set_size[first:end]
         local = np.where(children < end, children - first, ~(children - len(self.threshold) - first - tree))
@@ -148,6 +164,8 @@ class LightGBMTrees(Nodes):
             "left_child": local[:, 0].tolist(),
             "right_child": local[:, 1].tolist(),
             "leaf_value": self.values[first + tree : end + tree + 1].tolist(),
+            "leaf_count": counts[len(self.threshold) :][first + tree : end + tree + 1].tolist(),
+            "internal_count": counts[first:end].tolist(),
             "cat_boundaries": [0, *sizes[native].cumsum()],
             "cat_threshold": [word for start, size in sets for word in self.words[start : start + size].tolist()],
             "shrinkage": [1],

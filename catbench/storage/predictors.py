@@ -16,6 +16,8 @@ Activation = Literal["relu", "tanh", "logistic", "identity"]
 
 _LARGEST_POWER = 700  # Its exponential is still a finite float64.
 _DEEPEST_TREE = 50_000  # Far past any fitted tree, and a second's walk.
+_DEEPEST_EXPLAINED = 200  # Shapley values take memory and time by the square of the depth.
+_COVERS = (1e-6, 1e9)  # They are divided by, and LightGBM holds them in 32 bits.
 _CELLS_PER_TREE = 8  # The arrays that a walk holds for each row and tree.
 
 
@@ -113,6 +115,22 @@ class Nodes(Struct):
             if not len(level := self.children[level[is_inner[level]]].ravel()):
                 return
         raise ValueError(f"a tree is more than {_DEEPEST_TREE:,} nodes deep")
+
+    def covers(self, of_leaves: np.ndarray) -> np.ndarray | None:
+        """How much of the training rows passed each node, from a value per node that is read at the leaves.
+
+        None if a tree is too deep for the libraries' Shapley values.
+        """
+        covers, is_inner = np.nan_to_num(of_leaves).clip(*_COVERS), self.children[:, 0] >= 0
+        levels = [self.roots[is_inner[self.roots]]]
+        while len(levels[-1]):
+            if len(levels) > _DEEPEST_EXPLAINED:
+                return None
+            below = self.children[levels[-1]].ravel()
+            levels.append(below[is_inner[below]])
+        for level in reversed(levels):
+            covers[level] = covers[self.children[level]].sum(axis=1)
+        return covers
 
     def leaves(
         self, x: Any, goes_right: Callable[[np.ndarray, np.ndarray], np.ndarray], absent: float = 0.0

@@ -23,6 +23,7 @@ from catbench.models.neighbours import Neighbours
 from catbench.models.objective import Objective, blend
 from catbench.models.pipeline import Constant, Pipeline, Predictor
 from catbench.stats.intervals import Intervals
+from catbench.stats.reference_rows import ReferenceRows
 from catbench.storage import predictors
 from catbench.storage.archive import blamed_on, packed, unpacked
 from catbench.storage.boosters import Booster
@@ -66,6 +67,7 @@ class Profile(Struct):
     fingerprints: np.ndarray  # Of the training rows, or the lowest MOST_FINGERPRINTS; see data.fingerprints.
     # Per measured column, its deciles from least to greatest, each with the share of values that are no higher.
     deciles: dict[str, list[tuple[float, float]]] = {}
+    reference_rows: ReferenceRows | None = None
 
 
 def profile_of(rows: Dataset, objective: Objective) -> Profile:
@@ -79,6 +81,7 @@ def profile_of(rows: Dataset, objective: Objective) -> Profile:
         duplicate_share=int(copies[copies > 1].sum()) / len(rows),
         fingerprints=fingerprints[:MOST_FINGERPRINTS],
         deciles={name: _deciles(values) for name, values in measured_values(rows) if len(values)},
+        reference_rows=ReferenceRows.of(rows),
     )
 
 
@@ -119,7 +122,7 @@ class SavedModel(Struct):
         predictions = blend(weighted, self.objective.log_target)
         if self.objective.metric.never_negative:
             predictions = np.maximum(predictions, 0)
-        return self._rounded(predictions)
+        return self.rounded(predictions)
 
     def as_scored(self, predictions: np.ndarray) -> np.ndarray:
         """What the model's metric is to see of `predict_rows`."""
@@ -127,9 +130,9 @@ class SavedModel(Struct):
 
     def interval_ends(self, rows: Dataset, predictions: np.ndarray, level: float) -> list[np.ndarray]:
         assert self.intervals
-        return [self._rounded(ends) for ends in self.intervals.around(rows, predictions, level)]
+        return [self.rounded(ends) for ends in self.intervals.around(rows, predictions, level)]
 
-    def _rounded(self, predictions: np.ndarray) -> np.ndarray:
+    def rounded(self, predictions: np.ndarray) -> np.ndarray:
         """BLAS sums in an order that depends on the batch. Rounding hides that last-digit noise."""
         scale = 1.0 if self.schema.classes else min(self.profile.target_spread, abs(self.profile.constant[0]) or np.inf)
         return predictions.round(_DIGITS - math.floor(math.log10(scale or 1)))
@@ -231,6 +234,7 @@ def _check(content: SavedEncoder | SavedModel) -> None:
     require(len(profile.expected_unseen) == len(schema.categories), "profile")
     require(all(0 <= share <= 1 for share in (*profile.expected_unseen, profile.duplicate_share)), "profile")
     require(profile.fingerprints.dtype == np.uint64 and profile.fingerprints.ndim == 1, "profile")
+    require(profile.reference_rows is None or profile.reference_rows.is_sound(schema), "reference rows")
     low, high = profile.target_range
     require((0 if content.objective.log_target else -math.inf) <= low <= high, "profile")
     require(content.rule is None or content.rule.suits(len(schema.classes)), "decision rule")

@@ -27,6 +27,7 @@ class XGBoostTrees(Nodes):
     missing_left: np.ndarray
     is_native: np.ndarray
     right_levels: np.ndarray  # Sorted: node * _LEVELS + level, for each level that goes right.
+    hessians: np.ndarray  # Per node, their sum over the training rows that reached it.
 
     @classmethod
     def read(cls, content: bytes) -> Self:
@@ -84,6 +85,7 @@ class XGBoostTrees(Nodes):
             joined("default_left") > 0,
             is_native,
             right_levels,
+            joined("sum_hessian", np.float64),
         )
 
     @property
@@ -118,6 +120,20 @@ class XGBoostTrees(Nodes):
         return right | (missing & ~self.missing_left.take(nodes)) if missing.any() else right
 
     def compiled(self) -> Callable[[Any], np.ndarray]:
+        booster = self._booster(np.zeros(len(self.value)))
+        return lambda x: booster.inplace_predict(x, base_margin=np.tile(self.base, (x.shape[0], 1)))
+
+    def explainer(self) -> Callable[[Any], np.ndarray] | None:
+        from xgboost import DMatrix
+
+        if (covers := self.covers(self.hessians)) is None:
+            return None
+        booster = self._booster(covers)
+        return lambda x: booster.predict(
+            DMatrix(x, base_margin=np.tile(self.base, (x.shape[0], 1))), pred_contribs=True, validate_features=False
+        )
+
+    def _booster(self, covers: np.ndarray) -> Any:
         from xgboost import Booster
 
         count = len(self.roots)
@@ -127,7 +143,7 @@ class XGBoostTrees(Nodes):
             "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(count)},
             "iteration_indptr": list(range(0, count + 1, self.outputs)),
             "tree_info": [place % self.outputs for place in range(count)],
-            "trees": [self._tree(place, self.roots[tree], self.ends[tree]) for place, tree in enumerate(in_rounds)],
+            "trees": [self._tree(place, tree, covers) for place, tree in enumerate(in_rounds.tolist())],
         }
         learner = {
             "attributes": {},
@@ -144,16 +160,16 @@ class XGBoostTrees(Nodes):
             "objective": {"name": "reg:squarederror", "reg_loss_param": {"scale_pos_weight": "1"}},
         }
         text = msgspec.json.encode({"learner": learner, "version": [3, 2, 0]}, enc_hook=lambda array: array.tolist())
-        booster = Booster(model_file=bytearray(text))
-        return lambda x: booster.inplace_predict(x, base_margin=np.tile(self.base, (x.shape[0], 1)))
+        return Booster(model_file=bytearray(text))
 
-    def _tree(self, place: int, first: int, end: int) -> dict[str, Any]:
+    def _tree(self, place: int, tree: int, covers: np.ndarray) -> dict[str, Any]:
+        first, end = self.roots[tree], self.ends[tree]
         children = np.maximum(self.children[first:end] - first, -1)
         inner, parents = np.flatnonzero(children[:, 0] >= 0), np.zeros(end - first, np.int64)
         parents[children[inner]], parents[0] = inner[:, None], 2**31 - 1
         keys = self.right_levels[slice(*np.searchsorted(self.right_levels, [first * _LEVELS, end * _LEVELS]))]
         owners, starts, sizes = np.unique(keys // _LEVELS - first, return_index=True, return_counts=True)
-        return dict.fromkeys(("base_weights", "loss_changes", "sum_hessian"), np.zeros(end - first)) | {
+        return dict.fromkeys(("base_weights", "loss_changes"), np.zeros(end - first)) | {
             "id": place,
             "tree_param": {
                 "num_deleted": "0",
@@ -164,6 +180,7 @@ class XGBoostTrees(Nodes):
             "left_children": children[:, 0],
             "right_children": children[:, 1],
             "parents": parents,
+            "sum_hessian": covers[first:end],
             "split_indices": self.feature[first:end],
             "split_conditions": self.value[first:end],
             "split_type": self.is_native[first:end].astype(np.int8),

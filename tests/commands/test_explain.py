@@ -94,6 +94,8 @@ def test_every_kind_is_explained_as_its_own_column():
     by_size = sorted([*found.levels, *found.numbers], key=lambda item: -abs(item.effect))
     strongest = {(item.column, item.label, item.effect > 0) for item in by_size[:3]}
     assert strongest == {("day", "Sat", True), ("shop", "111", True), ("depth", "-999", False)}
+    words = effects(found, "note")
+    assert max(words, key=words.get) == 'with "hot"'
 
 
 @pytest.mark.parametrize("classes", [2, 3])

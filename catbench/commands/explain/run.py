@@ -80,6 +80,8 @@ def _explained(model: SavedModel, rows: Dataset) -> Explanation:
         segments = segments_of(rows, column, as_levels)
         cut += [column.name] if len(segments) > _MOST_LEVELS else []
         for segment, effect in _effects(model, rows, column, segments[:_MOST_LEVELS], predictions, budget):
+            if column.kind == "text" and len(segment.rows) == len(rows):
+                continue  # That every row has some text says nothing.
             shared = {"column": column.name, "rows": len(segment.rows), **effect}
             if as_levels:
                 levels.append(LevelEffect(level=segment.label, **shared))

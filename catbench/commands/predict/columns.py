@@ -1,12 +1,13 @@
 """Predictions as the columns that users get."""
 
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 import polars as pl
 
 from catbench.base.errors import CatbenchError
+from catbench.commands.explain.reasons import reason_columns
 from catbench.commands.predict.labels import chosen_rule, labels_by
 from catbench.data.dataset import Dataset
 from catbench.data.schema import Schema
@@ -21,6 +22,7 @@ class Wanted:
     proba: bool = False
     interval: float | None = None
     cutoff: float | None = None
+    reasons: int | None = None
 
     def check(self, model: SavedModel) -> None:
         target, classes = model.result.dataset.target, model.schema.classes
@@ -28,6 +30,8 @@ class Wanted:
             raise CatbenchError(f"--proba is for classes, and {target} is a number. Leave it out.")
         if self.proba and self.cutoff is not None:
             raise CatbenchError("--cutoff chooses labels, and --proba writes none. Leave one of them out.")
+        if self.reasons is not None and not (isinstance(self.reasons, Integral) and self.reasons > 0):
+            raise CatbenchError(f"--reasons is a number of columns, such as 3, not {self.reasons!r}.")
         if self.interval is None:
             return
         if classes:
@@ -54,6 +58,8 @@ class Wanted:
         if self.interval is not None:
             ends = zip(("low", "high"), model.interval_ends(rows, predictions, self.interval), strict=True)
             columns += [pl.Series(f"{target}_{end}", values, nan_to_null=True) for end, values in ends]
+        if self.reasons:
+            columns += reason_columns(model, rows, predictions, labels, self.reasons, [own.name for own in columns])
         return columns
 
 

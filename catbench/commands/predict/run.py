@@ -13,6 +13,7 @@ from catbench.base.options import PredictOptions, with_keywords
 from catbench.base.results import Shift
 from catbench.base.settings import Data, Settings
 from catbench.base.text import counted, listed, rounded
+from catbench.commands.explain.reasons import scale_notice
 from catbench.commands.predict.columns import Wanted, side_by_side
 from catbench.commands.predict.drift import Drift
 from catbench.commands.predict.labels import OneLabel, rule_notice
@@ -44,6 +45,7 @@ def predict(
     proba: bool = False,
     interval: float | None = None,
     cutoff: float | None = None,
+    reasons: int | None = None,
     allow_import: str | Collection[str] = (),
     config: PathText | None = None,
     **options: Unpack[PredictOptions],
@@ -52,10 +54,10 @@ def predict(
 
     `interval`, such as 0.9, adds the ends of a range that holds the truth in that share of rows. `cutoff` is the
     probability from which a row gets the positive class, in place of the saved rule.
+    `reasons` adds that many of each row's strongest columns, with their contributions.
     """
-    return run_prediction(
-        model, data, make_settings(options, config), output, Wanted(proba, interval, cutoff), allow_import
-    )
+    wanted = Wanted(proba, interval, cutoff, reasons)
+    return run_prediction(model, data, make_settings(options, config), output, wanted, allow_import)
 
 
 def run_prediction(
@@ -90,6 +92,7 @@ def run_prediction(
     shifts = drift.shifts(batches.unreadable) + far_out.shifts() + one_label.shifts()
     rule = [] if wanted.proba or wanted.cutoff is not None else rule_notice(saved)
     notices = [*batches.notices, *drift.unseen_notice(), *rule, *(shift.message for shift in shifts)]
+    notices += [scale_notice(saved)] if wanted.reasons else []
     return Predictions(table, drift.rows, dict(drift.unseen), shifts, notices)
 
 

@@ -1,0 +1,159 @@
+"""Split each prediction into a base and one contribution for each of the user's columns.
+
+Boosters give their own Shapley values, and a linear model its coefficients. Any other model is walked from reference
+rows to the row, a column at a time. All of it is then carried to the prediction's own scale.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from catbench.base.seeds import random_stream
+from catbench.data.dataset import Dataset
+from catbench.encoders.matrix import Matrix
+from catbench.models.objective import to_blend_scale
+from catbench.models.pipeline import Inputs, Pipeline
+from catbench.stats.reference_rows import ReferenceRows
+from catbench.storage.boosters import Booster
+from catbench.storage.predictors import Layers, linked
+from catbench.storage.saved import SavedModel
+
+_MOST_CELLS = 4_000_000  # Rows × outputs × encoded columns, held at once.
+_ORDERS = 8  # In which the columns are walked: four, and each in reverse.
+_LEGS = 4  # Of the way from the base, where classes compete. More would hardly move the shares.
+_NUDGE = 1e-3  # Relative. A slope taken over less would drown in XGBoost's float32.
+
+Link = Callable[[np.ndarray], np.ndarray]  # From rows × outputs of sums to one value for each row.
+
+
+@dataclass(frozen=True)
+class Contributions:
+    base: np.ndarray  # Per row. It differs only between classes.
+    columns: np.ndarray  # Rows × the schema's features.
+
+
+def contributions(model: SavedModel, rows: Dataset, classes: np.ndarray | None) -> Contributions:
+    """In the target's units or, given a class for each row, in its probability."""
+    reference = (model.profile.reference_rows or ReferenceRows.blank(model.schema)).dataset(model.schema)
+    log, base, columns = (
+        model.objective.log_target,
+        np.zeros(len(rows)),
+        np.zeros((len(rows), len(rows.schema.features))),
+    )
+    for member in model.members:
+        step = max(_MOST_CELLS // (len(model.profile.constant) * (member.pipeline.features.width + 1)), 1)
+        for part in (slice(start, start + step) for start in range(0, len(rows), step)):
+            own = _Member(member.pipeline, rows.take(part), reference, None if classes is None else classes[part], log)
+            found = own.contributions()
+            base[part] += member.weight * found.base
+            columns[part] += member.weight * found.columns
+    lowest = 0 if model.objective.metric.never_negative else -np.inf
+    return _carried(
+        base[:, None], columns[:, None], lambda sums: np.maximum(np.expm1(sums) if log else sums, lowest)[:, 0]
+    )
+
+
+def _carried(base: np.ndarray, parts: np.ndarray, link: Link) -> Contributions:
+    """From parts of sums (rows × outputs × columns) to parts of what `link` makes of them.
+
+    Each output's parts are scaled by the link's mean slope on the way from the base, so they still add up.
+    """
+    sums, legs = base.astype(np.float64), _LEGS if base.shape[1] > 1 else 1
+    moves, nudges = parts.sum(axis=2), _NUDGE * np.maximum(np.abs(base), 1)
+    probes, slopes = np.where(np.abs(moves) < nudges, nudges, moves), np.zeros_like(sums)
+    for output in list(range(base.shape[1])) * legs:
+        start, before = sums[:, output].copy(), link(sums).copy()
+        sums[:, output] = start + probes[:, output] / legs
+        slopes[:, output] += (link(sums) - before) / probes[:, output]
+        sums[:, output] = start + moves[:, output] / legs
+    return Contributions(link(base), (parts * slopes[:, :, None]).sum(axis=1))
+
+
+@dataclass(frozen=True)
+class _Member:
+    """One pipeline's contributions, on the scale on which members are blended."""
+
+    pipeline: Pipeline
+    rows: Dataset
+    reference: Dataset
+    classes: np.ndarray | None
+    log_target: bool
+
+    def contributions(self) -> Contributions:
+        learner, transform = self.pipeline.learner, self.pipeline.features.transform
+        predictor, matrix = learner.predictor, transform(self.rows)
+        if isinstance(predictor, Booster) and predictor.explainer:
+            shares = predictor.explainer(Inputs(matrix).formatted(learner.form)).astype(np.float64)
+            parts = np.stack([own @ self._membership for own in shares[:, :, :-1].swapaxes(0, 1)], axis=1)
+            return _carried(shares[:, :, -1], parts, lambda sums: self._blendable(predictor.finished(sums)))
+        if isinstance(predictor, Layers) and len(predictor.weights) == 1:
+            own, usual = (self._linear_parts(predictor, rows) for rows in (matrix, transform(self.reference)))
+            base = np.tile(usual.mean(axis=0).sum(axis=1) + predictor.biases[0], (len(matrix), 1))
+            return _carried(base, own - usual.mean(axis=0), lambda sums: self._blendable(linked(sums, predictor.link)))
+        return self._walked(matrix, transform(self.reference))
+
+    def _linear_parts(self, predictor: Layers, matrix: Matrix) -> np.ndarray:
+        x = csr_matrix(Inputs(matrix).formatted(self.pipeline.learner.form), dtype=np.float64)
+        weighted = (self._membership.multiply(weights[:, None]) for weights in predictor.weights[0].T)
+        return np.stack([(x @ own).toarray() for own in weighted], axis=1)
+
+    def _walked(self, matrix: Matrix, reference: Matrix) -> Contributions:
+        """Sampled Shapley values. Every row takes the same walks, so none depends on another."""
+        base, columns = np.zeros(len(matrix)), np.zeros((len(matrix), len(self.rows.schema.features)))
+        of_values, of_groups = self._owners
+        for walk, order in enumerate(_orders(columns.shape[1])):
+            state = reference.take(np.full(len(matrix), walk % len(reference)))
+            first = self.pipeline.learner.predict(Inputs(state.take(slice(1))))
+            now = self._chosen(np.repeat(first, len(matrix), axis=0))
+            base += now
+            for column in order:
+                differs = np.zeros(len(matrix), bool)
+                for held, own, places in (
+                    (state.values, matrix.values, of_values == column),
+                    (state.hot, matrix.hot, of_groups == column),
+                ):
+                    differs |= (held[:, places] != own[:, places]).any(axis=1)
+                    held[:, places] = own[:, places]
+                if differs.any():
+                    after = self._chosen(self.pipeline.learner.predict(Inputs(state.take(differs))), differs)
+                    columns[differs, column] += after - now[differs]
+                    now[differs] = after
+        return Contributions(base / _ORDERS, columns / _ORDERS)
+
+    def _blendable(self, raw: np.ndarray) -> np.ndarray:
+        return self._chosen(self.pipeline.learner.output.apply(raw))
+
+    def _chosen(self, predictions: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        if self.classes is None:
+            return to_blend_scale(predictions, self.log_target)
+        return predictions[np.arange(len(predictions)), self.classes[rows]]
+
+    @cached_property
+    def _owners(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each of a Matrix's ordinary columns, and each of its groups of indicators, a place among the features."""
+        schema, features = self.rows.schema, self.pipeline.features
+        place = {column.name: place for place, column in enumerate(schema.features)}
+        owner = [place[column.name] for column in features.categories(schema)]
+        values = [place[number.column.name] for number in features.numbers(schema)]
+        values += [owner[book.category] for book in features.codebooks if book.role != "indicator" for _ in book.labels]
+        groups = [owner[book.category] for book in features.codebooks if book.role == "indicator"]
+        return np.array(values, np.int64), np.array(groups, np.int64)
+
+    @cached_property
+    def _membership(self) -> csr_matrix:
+        """Encoded columns × features."""
+        values, groups = self._owners
+        widths = [len(book.labels) for book in self.pipeline.features.codebooks if book.role == "indicator"]
+        owners = np.append(values, np.repeat(groups, np.array(widths, np.int64)))
+        shape = len(owners), len(self.rows.schema.features)
+        return csr_matrix((np.ones(len(owners)), owners, np.arange(len(owners) + 1)), shape)
+
+
+def _orders(columns: int) -> Iterator[np.ndarray]:
+    stream = random_stream("reasons")
+    for _ in range(_ORDERS // 2):
+        yield (order := stream.permutation(columns))
+        yield order[::-1]
