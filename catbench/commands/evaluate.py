@@ -22,7 +22,7 @@ from catbench.data.identity import row_fingerprints
 from catbench.data.new_rows import NewRows
 from catbench.models.decisions import as_used
 from catbench.stats import gates
-from catbench.stats.batch import FEWEST_UNUSUAL, Batch
+from catbench.stats.batch import FEWEST_UNUSUAL, Batch, effective_rows
 from catbench.stats.diagnostics import diagnose
 from catbench.storage.results import read_baseline
 from catbench.storage.saved import MOST_FINGERPRINTS, HasSavedModel, SavedModel, as_saved
@@ -51,17 +51,21 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
     for rows, _ in batches:
         drift.add(rows)
         numbers.add(rows)
-        parts.append((rows.y, model.predict_rows(rows), row_fingerprints(rows)))
-    truth, predictions, fingerprints = (np.concatenate(part) for part in zip(*parts, strict=True))
+        predicted = model.predict_rows(rows)
+        plain = rows.totals(np.broadcast_to(model.profile.constant, predicted.shape))
+        given = np.ones(len(rows)) if rows.weights is None else rows.weights
+        parts.append((row_fingerprints(rows), rows.y, predicted, plain, given))
+    fingerprints, *per_row = (np.concatenate(part) for part in zip(*parts, strict=True))
 
     scored, optimistic, reuse = fresh_rows(model, fingerprints)
     shifts = [*reuse, *drift.shifts(batches.unreadable), *numbers.shifts(), *_duplicates(model, fingerprints)]
-    truth, predictions = truth[scored], predictions[scored]
+    truth, predictions, plain, given = (values[scored] for values in per_row)
+    weights = given if model.schema.weight else None
     _check_scorable(model, truth, batches.name)
-    constant = as_used(metric, truth, np.broadcast_to(model.profile.constant, predictions.shape))
+    constant = as_used(metric, truth, plain, weights)
     cell, batch = _unscored_cell(model, truth, predictions), None
     if cell.status == "ok":
-        batch = Batch.of(metric, truth, model.as_scored(predictions), constant, None, fingerprints[scored])
+        batch = Batch.of(metric, truth, model.as_scored(predictions), constant, weights, fingerprints[scored])
         cell.mean = metric.loss(batch.loss.mean)
         cell.scores, cell.optimistic = [cell.mean], optimistic
         cell.std = cell.error = batch.loss.error if batch.loss.freedom else None
@@ -79,9 +83,9 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
         splits=SplitsInfo(
             kind="fresh", count=1, train_rows=trained.dataset.rows, test_rows=len(truth), fingerprints=[digest]
         ),
-        constant=metric.score(truth, constant),
+        constant=metric.score(truth, constant, weights),
         cells=[cell],
-        shifts=shifts + _target_shift(model, truth),
+        shifts=shifts + _target_shift(model, truth, given),
         notices=[*batches.notices, *drift.unseen_notice()],
         seconds=time.time() - started,
     )
@@ -91,7 +95,7 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
         return result
     labels = model.rule.labels(predictions) if model.rule else None
     result.diagnostics = diagnose(
-        truth, predictions, classes=model.schema.classes, positive=model.objective.positive, labels=labels
+        truth, predictions, weights, classes=model.schema.classes, positive=model.objective.positive, labels=labels
     )
     # A threshold alone is a gate of its own. Training rows say nothing against the model's held-out score.
     if baseline or not (optimistic or settings.threshold is not None):
@@ -157,10 +161,11 @@ def _duplicates(model: SavedModel, fingerprints: np.ndarray) -> list[Shift]:
     return [Shift(what="duplicates", column=None, before=before, now=now, message=message)]
 
 
-def _target_shift(model: SavedModel, truth: np.ndarray) -> list[Shift]:
-    profile, target, rows = model.profile, model.result.dataset.target, len(truth)
+def _target_shift(model: SavedModel, truth: np.ndarray, weights: np.ndarray) -> list[Shift]:
+    profile, target = model.profile, model.result.dataset.target
     if classes := model.schema.classes:
-        counts = np.bincount(truth, minlength=len(classes)).tolist()
+        rows = effective_rows(weights)
+        counts = (np.bincount(truth, weights, len(classes)) / weights.sum() * rows).tolist()
         moved = [
             (before, count / rows, f"{target} is {label} in {count / rows:.0%} of rows, against {before:.0%}")
             for label, before, count in zip(classes, profile.constant.tolist(), counts, strict=True)
@@ -168,7 +173,7 @@ def _target_shift(model: SavedModel, truth: np.ndarray) -> list[Shift]:
         ]
     else:
         before, now = profile.target_mean, float(truth.mean())
-        far = abs(now - before) > profile.target_spread * max(0.1, 3.5 / rows**0.5)
+        far = abs(now - before) > profile.target_spread * max(0.1, 3.5 / len(truth) ** 0.5)
         moved = [(before, now, f"{target} averages {rounded(now)}, against {rounded(before)}")] if far else []
     return [
         Shift(what="target", column=target, before=before, now=now, message=f"{text} in training.")

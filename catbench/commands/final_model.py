@@ -22,6 +22,7 @@ from catbench.io.reader import is_path, open_table
 from catbench.io.writer import write_table
 from catbench.models.decisions import rule_to_save
 from catbench.runner.experiment import Experiment, Watcher, open_experiment
+from catbench.stats.diagnostics import diagnose_rows
 from catbench.stats.intervals import fit_intervals
 from catbench.storage.saved import SavedMember, SavedModel, profile_of
 
@@ -73,6 +74,8 @@ def _saved_model(experiment: Experiment, final: FinalFit) -> SavedModel:
     if not dataset.schema.classes:
         saved.intervals = fit_intervals(rows, predictions, relative=objective.log_target)
     saved.rule = rule_to_save(objective.metric, rows.y, predictions)
+    answers = saved.rule.labels(predictions) if saved.rule else predictions
+    saved.result.diagnostics = diagnose_rows(rows, predictions, objective, answers)
     for message in rule_notice(saved):
         experiment.notice(message)
     saved.result.notices = experiment.notices

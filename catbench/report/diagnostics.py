@@ -15,6 +15,7 @@ def diagnostic_tables(result: Result) -> list[TextTable]:
 
 def scored_rows(result: Result, found: Diagnostics) -> str:
     rows = counted(found.rows, "fresh row" if result.command == "evaluate" else "held-out row")
+    rows += f" under {result.best.name}" if result.command == "compare" and result.best else ""
     return f"{rows}, weighted" if found.weighted else rows
 
 

@@ -21,6 +21,7 @@ from catbench.models.pipeline import Encoded, Fitted, Inputs, Pipeline
 from catbench.models.registry import Candidate
 from catbench.runner.records import Record
 from catbench.stats.blocks import block_pushes, block_shares, deal_blocks
+from catbench.stats.diagnostics import diagnose_rows
 from catbench.stats.level_errors import level_error_shares
 from catbench.storage.freezing import freeze
 
@@ -160,6 +161,7 @@ def _scored(job: Job, candidate: Candidate, prepared: _Prepared) -> Record:
         record.clipped = int(np.count_nonzero(predictions < 0)) if job.objective.metric.never_negative else 0
         pushes = block_pushes(job.objective.metric, prepared.held_out.y, used, prepared.blocks)
         record.blocks = np.clip([pushes, block_shares(prepared.blocks)], -1e38, 1e38).astype("<f4").tobytes()
+        record.diagnostics = diagnose_rows(prepared.held_out, predictions, job.objective, used)
         if job.by_level and prepared.held_out.codes.size:
             record.level_errors = level_error_shares(
                 prepared.held_out.codes, job.objective.errors(prepared.held_out, predictions)

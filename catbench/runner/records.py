@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from catbench.base.metrics import Metric
-from catbench.base.results import Cell, ColumnChoice
+from catbench.base.results import Cell, ColumnChoice, Diagnostics
 from catbench.stats.pairs import Losses
 
 
@@ -24,6 +24,7 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     score: float = 0.0
     blocks: bytes = b""  # float32: each block's push on the loss, then its share of the rows. See stats.blocks.
     level_errors: list[float] = []  # Per category; see stats.level_errors.
+    diagnostics: Diagnostics | None = None
     columns: int = 0
     matrix_bytes: int = 0
     encode_seconds: float = 0.0

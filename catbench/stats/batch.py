@@ -13,12 +13,17 @@ _BLOCKS = 128  # The user's own metric is scored twice for each.
 _FEWEST_ROWS, FEWEST_UNUSUAL = 30, 10
 
 
+def effective_rows(weights: np.ndarray) -> float:
+    """As many rows of equal weight would say as much."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
 @dataclass(frozen=True)
 class Batch:
     loss: Estimate
     constant_loss: float
     behind_constant: Estimate  # The model's loss minus the constant's, paired by row.
-    rows: float  # As many rows of equal weight would say as much.
+    rows: float  # Effective ones.
     unusual: int  # Rows without the commonest target: those of the rarer classes, or the amounts that are not zero.
 
     @classmethod
@@ -41,7 +46,7 @@ class Batch:
             Estimate(loss, float(np.linalg.norm(own)) * unbiased, freedom),
             constant_loss,
             Estimate(loss - constant_loss, float(np.linalg.norm(own - plain)) * unbiased, freedom),
-            len(truth) if weights is None else float(weights.sum() ** 2 / (weights @ weights)),
+            len(truth) if weights is None else effective_rows(weights),
             len(truth) - int(np.unique(truth, return_counts=True)[1].max()),
         )
 

@@ -1,9 +1,12 @@
 """Predictions against what happened, summed up in a few numbers that a result can carry."""
 
 import numpy as np
+from msgspec import structs
 
 from catbench.base.metrics import row_shares
 from catbench.base.results import Band, Diagnostics
+from catbench.data.dataset import Dataset
+from catbench.models.objective import Objective
 
 _BANDS = 10
 _MOST_CLASSES = 12  # A larger matrix cannot be read, so the rarer classes are pooled.
@@ -37,6 +40,27 @@ def diagnose(
         classes=names,
         confusion=confusion.astype(float).tolist(),
     )
+
+
+def diagnose_rows(rows: Dataset, predicted: np.ndarray, objective: Objective, answers: np.ndarray) -> Diagnostics:
+    """`answers` are labels, or else the predictions again."""
+    predicted = np.maximum(predicted, 0) if objective.metric.never_negative else predicted
+    labels = answers if answers.ndim == 1 else None
+    return diagnose(
+        rows.y, predicted, rows.weights, classes=rows.schema.classes, positive=objective.positive, labels=labels
+    )
+
+
+def combined(parts: list[Diagnostics], most_rows: int) -> Diagnostics | None:
+    """Several splits' diagnostics as one. It takes splits until they hold out about as many rows as there are."""
+    alike = [part for part in parts if part.classes == parts[0].classes]
+    if not alike:
+        return None
+    taken = alike[: max(1, round(most_rows / alike[0].rows))]
+    bands = [(band.actual, band.predicted, band.share * part.rows) for part in taken for band in part.bands]
+    (actual, predicted, sizes), rows = np.array(bands).T, sum(part.rows for part in taken)
+    confusion = np.sum([part.confusion for part in taken], axis=0).tolist()
+    return structs.replace(taken[0], rows=rows, bands=_bands(actual, predicted, sizes / rows), confusion=confusion)
 
 
 def _bands(actual: np.ndarray, predicted: np.ndarray, shares: np.ndarray) -> list[Band]:

@@ -149,7 +149,7 @@ def test_the_rerun_command_gives_the_same_scores(cli, table, tmp_path):
 def test_the_command_writes_a_page_or_plots(cli, hostile, tmp_path):
     (tmp_path / "result.json").write_text(hostile.to_json())
     done = cli("report", "result.json", "--plots", "plots")
-    assert (done.returncode, done.stderr) == (0, "Wrote 3 charts in plots.\n")
+    assert (done.returncode, done.stderr) == (0, "Wrote 4 charts in plots.\n")
     assert (tmp_path / "plots" / "importance.png").read_bytes().startswith(b"\x89PNG")
     assert not (tmp_path / "report.html").exists()
     assert cli("report", "result.json").returncode == 0

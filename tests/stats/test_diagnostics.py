@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import make_table
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix
 
+import catbench
 from catbench.stats.diagnostics import diagnose
 
 
@@ -26,6 +28,16 @@ def test_deciles_agree_with_pandas_and_keep_ties_together():
     assert [band.actual for band in diagnose(truth, predicted, classes=[]).bands] == pytest.approx(list(expected))
     (band,) = diagnose(truth, np.ones(200), classes=[]).bands
     assert band.actual == pytest.approx(truth.mean())
+
+
+def test_a_comparisons_winner_and_the_model_trained_from_it_agree():
+    table = make_table(classes=2)
+    compared = catbench.compare(table, "y", methods="ohe", models="ridge", jobs=1)
+    trained = catbench.train(table, from_result=compared, jobs=1).result
+    for found in (compared.diagnostics, trained.diagnostics):
+        assert np.sum(found.confusion, axis=1).tolist() == table["y"].value_counts().sort_index().tolist()
+        assert [band.share for band in found.bands] == pytest.approx([0.1] * 10)
+        assert found.actual == pytest.approx((table["y"] == compared.positive).mean())
 
 
 def test_many_classes_are_pooled():

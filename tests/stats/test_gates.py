@@ -187,6 +187,13 @@ def test_a_model_that_is_no_better_than_a_constant_fails():
         assert own.passed and not constant.passed and "than a constant" in constant.reason
 
 
+def test_evaluate_weighs_rows_as_training_did():
+    training, fresh = (make_table(seed=seed).assign(w=lambda rows: 1 + rows.index % 7) for seed in (0, 1))
+    model = catbench.train(training, "y", weight="w", metric="mae", **ONE)
+    errors = abs(model.predict(fresh)["y"] - fresh["y"])
+    assert model.evaluate(fresh).best.mean == pytest.approx(np.average(errors, weights=fresh["w"]))
+
+
 def test_evaluate_names_a_number_that_has_moved(model):
     fresh = make_table(seed=1)
     moved = fresh.assign(size=fresh["size"] + fresh["size"].std())

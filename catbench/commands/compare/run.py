@@ -26,6 +26,7 @@ from catbench.runner.runner import Runner, open_runner
 from catbench.search.forward import check_forward
 from catbench.search.grid import Effort, Grid, OutOfTime
 from catbench.search.race import race_all_splits, settle
+from catbench.stats.diagnostics import combined
 from catbench.stats.gates import against_baseline, against_threshold
 from catbench.stats.level_errors import columns_that_matter
 from catbench.stats.verdicts import judge
@@ -127,7 +128,13 @@ def _judged_result(grid: Grid, **ending: bool) -> Result:
     experiment.mark_optimistic(cells, splits)
     losses = {c.key: losses_of(grid.records(c.key)[1], experiment.objective.metric) for c in cells if c.status == "ok"}
     judgement = judge(cells, losses, experiment.settings.margin)
-    return experiment.result("compare", splits, cells, columns_that_matter=_columns(grid), **vars(judgement), **ending)
+    result = experiment.result(
+        "compare", splits, cells, columns_that_matter=_columns(grid), **vars(judgement), **ending
+    )
+    if result.best:
+        parts = [record.diagnostics for record in grid.records(result.best.key)[1] if record.diagnostics]
+        result.diagnostics = combined(parts, len(experiment.dataset))
+    return result
 
 
 def _columns(grid: Grid) -> list[ColumnEffect]:

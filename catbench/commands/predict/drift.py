@@ -17,12 +17,12 @@ _SMALLEST_MOVE = 0.1  # The same for a number: the share of rows that have cross
 _CHANCE = 0.001  # A smaller batch needs a larger jump, so that luck alone seldom names a column.
 
 
-def has_jumped(before: float, training_rows: int, count: int, rows: int) -> bool:
+def has_jumped(before: float, training_rows: int, count: float, rows: float) -> bool:
     """Whether `count` of `rows` is clearly above the share `before`, by Chernoff's bound."""
     now, expected = count / rows, max(before, 1 / (training_rows + 2))
     if now < expected + _SMALLEST_JUMP:
         return False
-    surprise = sum(own * math.log(own / usual) for own, usual in ((now, expected), (1 - now, 1 - expected)) if own)
+    surprise = sum(own * math.log(own / usual) for own, usual in ((now, expected), (1 - now, 1 - expected)) if own > 0)
     return rows * surprise > -math.log(_CHANCE)
 
 
