@@ -46,6 +46,7 @@ class Metric:
     targets: Targets = "any"
     needs_spread: bool = False  # It says nothing of rows that all have the same target.
     on_labels: bool = False
+    likeliest_is_best: bool = False  # Of a metric on labels: no decision rule can beat the likeliest class.
     higher_is_better: bool = False
     perfect: float = 1.0  # The highest score, if higher is better.
     uses_positive: bool = False
@@ -151,7 +152,7 @@ METRICS: dict[str, Metric] = {
         _of_chances("brier", "Brier score", by_row=losses.brier),
         _of_ranks("auc", "AUC", by_row=losses.misranked),
         _of_ranks("pr-auc", "PR AUC", by_row=losses.imprecision, uses_positive=True),
-        _of_labels("accuracy", "accuracy", by_row=losses.wrong_labels),
+        _of_labels("accuracy", "accuracy", by_row=losses.wrong_labels, likeliest_is_best=True),
         _of_labels("balanced-accuracy", "balanced accuracy", by_row=losses.missed_per_class),
         _of_labels("f1", "F1", by_row=losses.f1_shortfall, uses_positive=True),
         _of_labels("mcc", "MCC", by_row=losses.uncorrelated, needs_spread=True),

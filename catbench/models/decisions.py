@@ -64,8 +64,7 @@ Rule = Cutoff | ClassWeights | Thresholds
 
 
 def needs_rule(metric: Metric) -> bool:
-    """Accuracy has none to learn: the likeliest class is its best answer."""
-    return metric.on_labels and metric.name != "accuracy"
+    return metric.on_labels and not metric.likeliest_is_best
 
 
 def fit_rule(metric: Metric, truth: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None = None) -> Rule:
