@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from catbench.commands.compare.run import compare as compare
     from catbench.commands.encode.run import encode as encode
     from catbench.commands.ensemble import ensemble as ensemble
+    from catbench.commands.estimators import Classifier as Classifier
+    from catbench.commands.estimators import Regressor as Regressor
     from catbench.commands.evaluate import evaluate as evaluate
     from catbench.commands.explain.run import explain as explain
     from catbench.commands.inspect import inspect as inspect
@@ -40,6 +42,8 @@ _HOMES = {
     "compare": "catbench.commands.compare.run",
     "CatbenchError": "catbench.base.errors",
     "CategoryEncoder": "catbench.commands.category_encoder",
+    "Classifier": "catbench.commands.estimators",
+    "Regressor": "catbench.commands.estimators",
     "encode": "catbench.commands.encode.run",
     "inspect": "catbench.commands.inspect",
     "Settings": "catbench.base.settings",

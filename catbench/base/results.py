@@ -8,7 +8,9 @@ from msgspec import Struct
 
 from catbench.base.imported_metric import ImportedMetric
 from catbench.base.metrics import Metric, metric_named
+from catbench.base.notebook import html_output, html_sentence, html_table
 from catbench.base.settings import Strategy, Task
+from catbench.base.text import duration, rounded
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -318,3 +320,30 @@ class Result(Document, kw_only=True):
         if not cell.stopped_early or cell.behind is None or (best := self.best) is None:
             return cell.mean or 0.0
         return (best.mean or 0) + (-cell.behind if self.scoring.higher_is_better else cell.behind)
+
+    def _repr_html_(self) -> str:
+        """For Jupyter: the cells, best first."""
+        metric, best = self.scoring, self.best
+        cells = sorted(self.cells, key=lambda cell: (cell.mean is None, metric.loss(self.figure(cell))))
+        rows = (
+            [
+                cell.method,
+                cell.model,
+                "" if cell.mean is None else rounded(self.figure(cell)),
+                "" if cell.error is None else rounded(cell.error),
+                cell.reason or ("optimistic" if cell.optimistic else cell.verdict or ""),
+                duration(cell.seconds) if cell.seconds else "",
+            ]
+            for cell in cells
+        )
+        name = "the ensemble" if self.blends else best.name if best else None
+        answer = f"{name} has {metric.title} {rounded(self.score)}" if name else "nothing was scored"
+        remarks = [f"{check.name}: {check.reason}." for check in self.checks]
+        remarks += [*(shift.message for shift in self.shifts), *self.notices]
+        return html_output(
+            [
+                html_sentence(f"{self.dataset.target}: {answer}. A constant scores {rounded(self.constant)}."),
+                html_table(["method", "model", metric.title, "standard error", "verdict", "time per split"], rows),
+                *map(html_sentence, remarks),
+            ]
+        )

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Union
 from msgspec import Meta, Struct, field
 
 if TYPE_CHECKING:
+    import numpy.typing
     import pandas
     import polars
 
-Data: TypeAlias = Union[str, PathLike[str], "pandas.DataFrame", "polars.DataFrame"]
+Data: TypeAlias = Union[str, PathLike[str], "pandas.DataFrame", "polars.DataFrame", "numpy.ndarray"]
+Target: TypeAlias = Union[str, "numpy.typing.ArrayLike"]  # A column's name, or a value for each row.
 
 Task = Literal["regression", "classification"]
 Kind = Literal["numeric", "boolean", "ordinal", "unordered", "date", "text", "id"]

@@ -18,8 +18,8 @@ from catbench.commands.encode.layout import matrix_layout
 from catbench.data.new_rows import BatchReader
 from catbench.encoders.features import FittedFeatures
 from catbench.encoders.matrix import Matrix
-from catbench.io.frames import as_polars, declared_in, frame_table, is_pandas
-from catbench.io.names import unique_names
+from catbench.io.apart import joined
+from catbench.io.frames import frame_table, is_pandas
 
 
 class CategoryEncoder(TransformerMixin, BaseEstimator):
@@ -73,17 +73,18 @@ class CategoryEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        table = frame_table(self._frame(X, reset=False))
+        table = frame_table(named_frame(self, X, reset=False))
         reader = BatchReader(self.schema_, table, Settings())
         blocks = [self._output(self.features_.transform(rows)) for _, rows in reader]
         return sparse.vstack(blocks, format="csr") if self.sparse_output else np.vstack(blocks)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
-        given = self._names if input_features is None else [str(name) for name in input_features]
-        if len(given) != len(self._names) or (hasattr(self, "feature_names_in_") and given != self._names):
+        names = _names_in(self)
+        given = names if input_features is None else [str(name) for name in input_features]
+        if len(given) != len(names) or (hasattr(self, "feature_names_in_") and given != names):
             raise CatbenchError("input_features is not equal to feature_names_in_, or has another length.")
-        renamed = dict(zip(self._names, given, strict=True))
+        renamed = dict(zip(names, given, strict=True))
         pieces = matrix_layout(self.schema_, self.features_)
         return np.array([renamed[p.source] + name[len(p.source) :] for p in pieces for name in p.names], dtype=object)
 
@@ -94,8 +95,7 @@ class CategoryEncoder(TransformerMixin, BaseEstimator):
         return tags
 
     def _fit(self, X: Any, y: Any) -> FittedFeatures:
-        named = self._frame(X, reset=True)
-        frame = as_polars(named)
+        named = named_frame(self, X, reset=True)
         options = self.get_params(deep=False)
         del options["sparse_output"]
         options["seed"] = options.pop("random_state")
@@ -103,36 +103,32 @@ class CategoryEncoder(TransformerMixin, BaseEstimator):
         if learns_from_target(self.method, make_settings(options)):
             if y is None:
                 raise CatbenchError(f"The method {self.method} requires y to be passed, but the target y is None.")
-            options["target"] = unique_names(["y"], self._names)[0]
-            frame = frame.with_columns(_target(y, len(frame)).alias(options["target"]))
-        table = frame_table(frame, declared_in(named))
+            named, options["target"] = joined(named, column_or_1d(y))
+        table = frame_table(named)
         fitted = fit_table(table, self.method, make_settings(options), as_matrix=True, for_models=False, numbers=True)
         self.schema_, self.features_, self.notices_ = fitted.rows.schema, fitted.features, fitted.rows.notices
         return fitted
-
-    def _frame(self, X: Any, reset: bool) -> Any:
-        named = is_pandas(X) or isinstance(X, pl.DataFrame)
-        if not named:
-            values = X if hasattr(X, "shape") else np.array(X, dtype=object)
-            X = check_array(values, dtype=None, ensure_all_finite=False)
-        if reset or not (named and hasattr(self, "feature_names_in_")):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            self._names = list(getattr(self, "feature_names_in_", [f"x{place}" for place in range(X.shape[1])]))
-            if not isinstance(X, pl.DataFrame):
-                X = pd.DataFrame(X).set_axis(self._names, axis="columns")
-            else:
-                X = X.rename(dict(zip(X.columns, self._names, strict=True)))
-        return X
 
     def _output(self, matrix: Matrix) -> Any:
         return matrix.sparse() if self.sparse_output else matrix.dense()
 
 
-def _target(y: Any, rows: int) -> pl.Series:
-    values = column_or_1d(y)
-    if len(values) != rows:
-        raise CatbenchError(f"X has {rows:,} rows and y has {len(values):,}. Give one target for each row.")
-    return as_polars(pd.DataFrame({"y": values})).to_series()
+def named_frame(estimator: Any, X: Any, reset: bool) -> Any:
+    """X as a DataFrame with the column names of `fit`. Where both have names, columns may come in any order."""
+    named = is_pandas(X) or isinstance(X, pl.DataFrame)
+    if not named:
+        values = X if hasattr(X, "shape") else np.array(X, dtype=object)
+        X = check_array(values, dtype=None, ensure_all_finite=False)
+    if not reset and named and hasattr(estimator, "feature_names_in_"):
+        return X
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if isinstance(X, pl.DataFrame):
+        return X.rename(dict(zip(X.columns, _names_in(estimator), strict=True)))
+    return pd.DataFrame(X).set_axis(_names_in(estimator), axis="columns")
+
+
+def _names_in(estimator: Any) -> list[str]:
+    return list(getattr(estimator, "feature_names_in_", [f"x{place}" for place in range(estimator.n_features_in_)]))
 
 
 def _plain(value: Any) -> Any:

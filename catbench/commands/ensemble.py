@@ -10,11 +10,12 @@ from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText, check_outputs
 from catbench.base.options import EnsembleOptions, with_keywords
 from catbench.base.results import Blend, Cell, Member
-from catbench.base.settings import Data, Strategy
+from catbench.base.settings import Data, Strategy, Target
 from catbench.base.text import counted
 from catbench.commands.final_model import FinalFit, FitFailedError, fit_model
 from catbench.commands.model import Model
 from catbench.data.splits import Split, check_row_count, folds
+from catbench.io.apart import joined
 from catbench.io.reader import is_path
 from catbench.models.decisions import score_as_used
 from catbench.runner.experiment import Experiment
@@ -35,13 +36,14 @@ _FOLDS = 5
 @with_keywords
 def ensemble(
     data: Data | None = None,
-    target: str | None = None,
+    target: Target | None = None,
     *,
     oof: PathText | None = None,
     config: PathText | None = None,
     **options: Unpack[EnsembleOptions],
 ) -> Model:
     """Combine pipelines by `strategy`. A `time_budget` in seconds buys tuning and bagging."""
+    data, target = joined(data, target)
     settings = grid_settings({**options} | {"target": target}, config)
     check_outputs([oof], [data if is_path(data) else settings.data, settings.params, config])
     return fit_model(fit_ensemble, data, settings, oof=oof)

@@ -70,6 +70,8 @@ def fit_model(
 def _saved_model(experiment: Experiment, final: FinalFit) -> SavedModel:
     dataset, objective = experiment.dataset, experiment.objective
     saved = SavedModel(dataset.schema, objective, final.members, profile_of(dataset, objective), final.result)
+    if not final.folds:
+        return saved
     rows, predictions = _held_out(experiment, final)
     if not dataset.schema.classes:
         saved.intervals = fit_intervals(rows, predictions, relative=objective.log_target)

@@ -13,6 +13,7 @@ from catbench.commands.evaluate import evaluate
 from catbench.commands.explain.run import explain
 from catbench.commands.predict.run import predict
 from catbench.report.explanation import Explanation
+from catbench.report.model_card import model_card
 from catbench.storage.saved import SavedModel, load_model, save
 
 
@@ -56,6 +57,9 @@ class Model:
         check_outputs([path], [self.result.settings.get("data")])
         check_kind("saved model", path)
         save(self.saved, path)
+
+    def _repr_html_(self) -> str:
+        return model_card(self.saved)._repr_html_()
 
     def __repr__(self) -> str:
         members = ", ".join(f"{member.method} + {member.model}" for member in self.saved.members)

@@ -15,9 +15,10 @@ from catbench.base.files import PathText
 from catbench.base.metrics import Metric
 from catbench.base.options import TuneOptions, with_keywords
 from catbench.base.results import Cell, Result
-from catbench.base.settings import Data, Settings
+from catbench.base.settings import Data, Settings, Target
 from catbench.data.dataset import Dataset
 from catbench.data.splits import Split, folds, repeated_splits
+from catbench.io.apart import joined
 from catbench.models.registry import Candidate
 from catbench.runner.experiment import Experiment, Watcher, open_experiment
 from catbench.runner.records import Record, losses_of, make_cell
@@ -36,12 +37,13 @@ Records = dict[tuple[str, str], list[Record]]
 @with_keywords
 def tune(
     data: Data | None = None,
-    target: str | None = None,
+    target: Target | None = None,
     *,
     config: PathText | None = None,
     **options: Unpack[TuneOptions],
 ) -> Result:
     """Search parameters for each encoding × model. The result's JSON is what `params` takes."""
+    data, target = joined(data, target)
     return run_tuning(data, grid_settings({**options} | {"target": target}, config))
 
 

@@ -66,9 +66,25 @@ def parquet_table(source: Source) -> TypedTable:
         return TypedTable(source.name, rows, _polars_categories(rows, categories), source.sha256)
 
 
-def frame_table(frame: Any, declared: dict[str, Declared] | None = None) -> TypedTable:
-    """Give `declared` for a frame that has lost its types to as_polars."""
-    return TypedTable("DataFrame", as_polars(frame).lazy(), declared or declared_in(frame))
+def frame_table(frame: Any) -> TypedTable:
+    frame = named_columns(frame)
+    return TypedTable("DataFrame", as_polars(frame).lazy(), declared_in(frame))
+
+
+def named_columns(data: Any) -> Any:
+    """An array as a DataFrame, whose columns are x0, x1 and so on. Anything else stays as it is."""
+    if not (isinstance(data, np.ndarray) and data.ndim == 2):
+        return data
+    import pandas as pd
+
+    return pd.DataFrame(data, columns=[f"x{place}" for place in range(data.shape[1])])
+
+
+def spelled_levels(values: np.ndarray) -> list[str]:
+    """The distinct values in order, as a table's cells have them."""
+    import pandas as pd
+
+    return _levels(_from_pandas(pd.Series(values).infer_objects()))
 
 
 def declared_in(frame: Any) -> dict[str, Declared]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from catbench.base.results import Importance
 from catbench.base.text import counted, rounded, short_names, shortened
 from catbench.report.document import Block, Entry, Sentence, TextTable
-from catbench.report.exports import csv_text
+from catbench.report.exports import csv_text, notebook_html
 from catbench.report.precision import Precision
 from catbench.report.terminal import blocks_text
 
@@ -100,6 +100,9 @@ class Explanation(Struct, kw_only=True):
         from catbench.report.explanation_page import explanation_page
 
         return explanation_page(self)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(explanation_blocks(self))
 
     def __repr__(self) -> str:
         return blocks_text(explanation_blocks(self))

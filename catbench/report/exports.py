@@ -5,8 +5,9 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
+from catbench.base.notebook import html_output, html_sentence, html_table
 from catbench.base.text import printable, spreadsheet_safe
-from catbench.report.document import Block, Entry, TextTable, entry
+from catbench.report.document import Block, Entry, Sentence, TextTable, entry
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|~#$&@]")
 
@@ -23,6 +24,17 @@ def markdown(blocks: Iterable[Block]) -> str:
         table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
         parts += [_escaped(Entry(block.title, "best")), table, _escaped(block.caption)]
     return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def notebook_html(blocks: Iterable[Block]) -> str:
+    parts = []
+    for block in blocks:
+        if isinstance(block, Sentence):
+            parts.append(html_sentence(block.text))
+        else:
+            rows = ([entry(value).text for value in row] for row in (*block.rows, *block.footer))
+            parts += [html_sentence(block.title), html_table(block.header, rows), html_sentence(block.caption)]
+    return html_output(parts)
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

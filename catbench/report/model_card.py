@@ -9,7 +9,7 @@ from catbench.base.text import counted, listed, rounded
 from catbench.data.schema import MISSING_LEVEL, Column
 from catbench.report.command_line import RERUN_CONFIG, rerun_command
 from catbench.report.document import Block, Entry, Sentence, TextTable
-from catbench.report.exports import csv_text
+from catbench.report.exports import csv_text, notebook_html
 from catbench.report.terminal import blocks_text
 from catbench.storage.foreign import foreign_paths
 from catbench.storage.saved import SavedModel
@@ -50,6 +50,9 @@ class ModelCard(Struct, kw_only=True):
     def to_csv(self) -> str:
         rows = ([c.name, c.kind, len(c.levels) or None, round(c.missing_share, 6)] for c in self.columns)
         return csv_text(["column", "kind", "levels", "missing_share"], rows)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(card_blocks(self))
 
     def __repr__(self) -> str:
         return blocks_text(card_blocks(self))

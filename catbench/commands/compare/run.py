@@ -12,13 +12,14 @@ from catbench.base.files import PathText, write_file
 from catbench.base.imports import refuse_imports
 from catbench.base.options import CompareOptions, with_keywords
 from catbench.base.results import ColumnEffect, Result
-from catbench.base.settings import ColumnRule, Data, Settings
+from catbench.base.settings import ColumnRule, Data, Settings, Target
 from catbench.base.text import listed
 from catbench.commands.compare.baseline import check_coverage, comparison_settings, open_baseline, same_efforts
 from catbench.data.dataset import Dataset
 from catbench.data.splits import scoring_splits
 from catbench.encoders.registry import AUTO
 from catbench.encoders.scope import encoded_columns
+from catbench.io.apart import joined
 from catbench.io.names import ColumnFinder
 from catbench.runner.experiment import Experiment, Watcher, open_experiment
 from catbench.runner.records import losses_of
@@ -46,13 +47,14 @@ class Interrupted(KeyboardInterrupt):
 @with_keywords
 def compare(
     data: Data | None = None,
-    target: str | None = None,
+    target: Target | None = None,
     *,
     config: PathText | None = None,
     write_config: PathText | None = None,
     **options: Unpack[CompareOptions],
 ) -> Result:
     """Score encodings × models on a file or a DataFrame. Keywords are those of `catbench compare`."""
+    data, target = joined(data, target)
     return run_comparison(data, comparison_settings({**options, "target": target}, config), write_config=write_config)
 
 

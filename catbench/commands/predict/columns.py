@@ -40,8 +40,8 @@ class Wanted:
             raise CatbenchError(f"--interval is a share between 0 and 1, such as 0.9, not {self.interval!r}.")
         if model.intervals is None:
             raise CatbenchError(
-                "This model was saved without the held-out errors that --interval needs. "
-                "Make it again with `train` or `ensemble`, which now keep them."
+                "This model has none of the held-out errors that --interval needs. "
+                "Make it again with `train` or `ensemble`, which keep them."
             )
 
     def labels(self, model: SavedModel, predictions: np.ndarray) -> np.ndarray | None:

@@ -19,7 +19,6 @@ from catbench.commands.predict.drift import Drift
 from catbench.commands.predict.labels import OneLabel, rule_notice
 from catbench.data.new_rows import NewRows
 from catbench.io.frames import is_pandas
-from catbench.io.reader import is_path
 from catbench.io.writer import write_table
 from catbench.storage.saved import HasSavedModel, SavedModel, as_saved
 
@@ -97,7 +96,7 @@ def run_prediction(
 
 
 def _like(data: Any, frame: pl.DataFrame, id_name: str | None) -> Any:
-    if not is_path(data) and not is_pandas(data):
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return frame
     import pandas as pd
 

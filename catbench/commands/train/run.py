@@ -9,11 +9,13 @@ from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText, check_outputs
 from catbench.base.options import TrainOptions, with_keywords
 from catbench.base.results import Result
-from catbench.base.settings import Data
+from catbench.base.settings import Data, Target
 from catbench.commands.final_model import FinalFit, FitFailedError, fit_model
 from catbench.commands.model import Model
 from catbench.commands.train.winner import is_result_name, training_settings
-from catbench.data.splits import Split, all_rows, folds, scoring_splits
+from catbench.data.identity import row_fingerprints
+from catbench.data.splits import FEWEST_ROWS, Split, all_rows, folds, scoring_splits
+from catbench.io.apart import joined
 from catbench.io.reader import is_path
 from catbench.models.registry import Candidate
 from catbench.runner.experiment import Experiment
@@ -31,7 +33,7 @@ _KEPT_SPLITS = 10  # These hold out nearly every row. Later ones can come from t
 @with_keywords
 def train(
     data: Data | None = None,
-    target: str | None = None,
+    target: Target | None = None,
     *,
     from_result: Result | PathText | None = None,
     oof: PathText | None = None,
@@ -39,6 +41,7 @@ def train(
     **options: Unpack[TrainOptions],
 ) -> Model:
     """Score one `method` and `model`, or the winner of `from_result`, and fit it on all rows."""
+    data, target = joined(data, target)
     path = data if is_path(data) else None
     settings = training_settings({**options} | {"target": target, "data": path}, config, from_result)
     saved_result = path if is_result_name(path) else None if isinstance(from_result, Result) else from_result
@@ -46,14 +49,17 @@ def train(
     return fit_model(fit_pipeline, data if path is None else None, settings, oof=oof)
 
 
-def fit_pipeline(experiment: Experiment, with_oof: bool) -> FinalFit:
+def fit_pipeline(experiment: Experiment, with_oof: bool, may_score_on_training: bool = False) -> FinalFit:
+    """`may_score_on_training` is for callers that need a model even from rows that are too few to hold any out."""
     dataset, settings = experiment.dataset, experiment.settings
     method, candidate = _chosen_pipeline(experiment)
-    splits = experiment.checked(scoring_splits(dataset, settings))
+    on_training = may_score_on_training and len(np.unique(row_fingerprints(dataset))) < FEWEST_ROWS
+    every = all_rows(dataset).train
+    splits = experiment.checked([Split(0, every, every)] if on_training else scoring_splits(dataset, settings))
     further_folds = (
         folds(dataset, np.arange(len(dataset)), _FOLDS, settings.seed) if with_oof and dataset.folds is None else []
     )
-    kept = further_folds or (splits if with_oof else splits[:_KEPT_SPLITS])
+    kept = [] if on_training else further_folds or (splits if with_oof else splits[:_KEPT_SPLITS])
 
     def jobs() -> Iterator[Job]:
         # First, so that a model that cannot be saved is found out before the long work.
@@ -76,6 +82,7 @@ def fit_pipeline(experiment: Experiment, with_oof: bool) -> FinalFit:
     cell = make_cell(method, candidate.label, scored, experiment.objective.metric)
     cell.choices = final.choices  # What the saved model uses, which the splits may not agree with.
     experiment.mark_optimistic([cell], splits)
+    cell.optimistic |= on_training
     examined = [record.examined for record in scored if record.examined]
     result = experiment.result(
         "train", splits, [cell], importance=importance.ranked_importance(examined) if examined else []
