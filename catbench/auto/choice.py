@@ -14,7 +14,7 @@ from catbench.auto.inner_trial import InnerTrial
 from catbench.auto.width_cap import Methods, WidthCap
 from catbench.base.results import ColumnChoice
 from catbench.data.dataset import Dataset
-from catbench.encoders.features import FeaturePlan, response_of
+from catbench.encoders.features import FeaturePlan, evidence_of
 from catbench.encoders.integers import fit_integer_views
 from catbench.encoders.registry import AUTO
 from catbench.encoders.target import estimated_smoothing, explained_share
@@ -105,7 +105,7 @@ def choose_methods(
 ) -> list[ColumnChoice]:
     """One choice for each column whose method is auto. Without `native`, the choices can be written to a file."""
     # Settled on all the training rows, as the final fit will settle them, so that the trials see the same columns.
-    training = fit_integer_views(training, response_of(training, objective.log_target)).apply(training)
+    training = fit_integer_views(training, evidence_of(training, objective.log_target)).apply(training)
     columns = list(_columns(training, plan, objective))
     if not columns:
         return []
@@ -130,7 +130,7 @@ def with_choices(plan: FeaturePlan, choices: list[ColumnChoice]) -> FeaturePlan:
 
 
 def _columns(training: Dataset, plan: FeaturePlan, objective: Objective) -> Iterator[_Column]:
-    response = response_of(training, objective.log_target)
+    response = evidence_of(training, objective.log_target)
     assert response is not None
     deviations = response - response.mean(axis=0)
     for place, column in enumerate(training.schema.categories):

@@ -7,11 +7,13 @@ import numpy as np
 from catbench.auto.width_cap import Methods
 from catbench.base.errors import CatbenchError, KnownLimitError
 from catbench.base.metrics import METRICS
+from catbench.base.weights import linearised, of_rows
 from catbench.data.dataset import Dataset
 from catbench.data.splits import folds
 from catbench.encoders.features import FeaturePlan, response_of
+from catbench.models.fitting import Encoded
 from catbench.models.objective import Objective
-from catbench.models.pipeline import Encoded, Pipeline
+from catbench.models.pipeline import Pipeline
 from catbench.models.registry import Candidate
 
 _FOLDS = 4  # Only the last is held out, which under a time column is the latest.
@@ -47,7 +49,8 @@ class InnerTrial:
         # Accuracy and AUC move in steps on a few rows, and log loss does not.
         metric = METRICS["logloss"] if self.training.schema.classes else self._objective.metric
         loss, y = (METRICS["rmse"] if metric.needs_spread else metric).loss_of, self.held_out.y
-        gains = np.array([loss(y[rows], old[rows]) - loss(y[rows], new[rows]) for rows in self._blocks])
+        parts = [(rows, of_rows(self.held_out.weights, rows)) for rows in self._blocks]
+        gains = np.array([loss(y[rows], old[rows], own) - loss(y[rows], new[rows], own) for rows, own in parts])
         return bool(gains.mean() > _EVIDENCE * gains.std(ddof=1) / np.sqrt(len(gains)))
 
     def recoverable_shares(self, places: dict[str, int]) -> dict[str, float]:
@@ -65,11 +68,15 @@ class InnerTrial:
 
     def _errors(self, pipeline: Pipeline, rows: Dataset) -> np.ndarray:
         """Rows × outputs, centred, on the scale that the model fits."""
-        predicted, truth = pipeline.predict(rows), response_of(rows, self._objective.log_target)
+        predicted, truth = (
+            pipeline.predict(replace(rows, exposures=None)),
+            response_of(rows, self._objective.log_target),
+        )
         assert truth is not None
         if self._objective.log_target:
             predicted = np.log1p(np.maximum(predicted, 0))
         errors = truth - predicted.reshape(len(rows), -1)[:, -truth.shape[1] :]
+        errors = linearised(errors, rows.rate_weights)
         return errors - errors.mean(axis=0)
 
     def _predict(self, methods: Methods) -> np.ndarray | None:

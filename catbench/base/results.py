@@ -72,6 +72,7 @@ class PipelineScores(Struct, kw_only=True):
 class Cell(PipelineScores, kw_only=True):
     predict_seconds: float | None = None
     error: float | None = None  # The standard error of the mean, from the held-out rows.
+    total_ratio: float | None = None  # Predicted over actual total, for a target that is never negative.
     verdict: Verdict | None = None
     model_verdict: Verdict | None = None  # Among the encodings of its model.
     p_value: float | None = None
@@ -157,6 +158,7 @@ class Blend(Struct, kw_only=True):
     std: float | None
     scores: list[float]
     members: list[Member]
+    total_ratio: float | None = None
     chosen: bool = False
 
 
@@ -258,6 +260,7 @@ class Result(Document, kw_only=True):
     command: Literal["compare", "tune", "train", "ensemble", "evaluate"]
     dataset: DatasetInfo
     metric: str
+    metric_reason: str | None = None  # What about a number chose the metric, if no option did.
     positive: str | None = None  # The class that F1, PR AUC and a cut-off refer to.
     imported_metric: ImportedMetric | None = None
     settings: dict[str, Any]

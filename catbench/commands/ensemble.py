@@ -17,9 +17,8 @@ from catbench.commands.model import Model
 from catbench.data.splits import Split, check_row_count, folds
 from catbench.io.apart import joined
 from catbench.io.reader import is_path
-from catbench.models.decisions import score_as_used
 from catbench.runner.experiment import Experiment
-from catbench.runner.records import losses_of, make_cell, spread
+from catbench.runner.records import losses_of, make_cell, spread, total_ratio, totals_of
 from catbench.runner.runner import open_runner
 from catbench.search.ensembling.budget import Budget, trial_rows
 from catbench.search.ensembling.final import fit_members
@@ -61,7 +60,10 @@ def fit_ensemble(experiment: Experiment, with_oof: bool) -> FinalFit:
         if len(splits) < 2:
             raise CatbenchError("An ensemble needs two folds or more. Use a --time column with more distinct values.")
         trials = Trials(
-            experiment, named or portfolio(dataset, len(splits[0].train)), splits, Budget.of(experiment, runner.workers)
+            experiment,
+            named or portfolio(dataset, len(splits[0].train), experiment.objective),
+            splits,
+            Budget.of(experiment, runner.workers),
         )
         trials.run(runner)
         cells = _cells(trials, all_wanted=bool(named))
@@ -127,12 +129,14 @@ def _blend(
     for index in range(len(splits)):
         held_out = evidence.of_rows(fold == index)
         predictions.append(held_out.blended(fit_weights(strategy, evidence.of_rows(fold != index))))
-        scores.append(score_as_used(experiment.objective.metric, held_out.truth, predictions[-1]))
+        scores.append(held_out.score(predictions[-1]))
     weights = _weights(experiment, strategy, pool, splits)
     members = [Member(method=member.method, model=member.base.label, weight=weights[member]) for member in weights]
     blend = Blend(
         strategy=strategy, method=method, mean=fmean(scores), std=spread(scores), scores=scores, members=members
     )
+    if not experiment.dataset.schema.classes:
+        blend.total_ratio = total_ratio([totals_of(evidence.truth, np.concatenate(predictions), evidence.row_weights)])
     return blend, predictions
 
 

@@ -75,7 +75,7 @@ def _saved_model(experiment: Experiment, final: FinalFit) -> SavedModel:
     rows, predictions = _held_out(experiment, final)
     if not dataset.schema.classes:
         saved.intervals = fit_intervals(rows, predictions, relative=objective.log_target)
-    saved.rule = rule_to_save(objective.metric, rows.y, predictions)
+    saved.rule = rule_to_save(objective.metric, rows.y, predictions, rows.weights)
     answers = saved.rule.labels(predictions) if saved.rule else predictions
     saved.result.diagnostics = diagnose_rows(rows, predictions, objective, answers)
     for message in rule_notice(saved):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from catbench.base.errors import CatbenchError
 from catbench.base.metrics import METRICS
-from catbench.base.settings import Task
+from catbench.base.settings import Settings, Task
 from catbench.base.specs import parse_spec
 from catbench.base.text import counted, listed
 from catbench.data.findings import quoted
@@ -19,6 +19,10 @@ from catbench.data.values import ValueReader
 MAX_CLASSES = 1000
 # Whole numbers are classes if there are this few of them, close together, with several rows each.
 _FEW_VALUES, _NARROW_RANGE, _ROWS_PER_VALUE = 10, 20, 4
+# Unless they trail off like counts: the highest is this rare, and this few rows are missing beyond it by chance.
+_LAST_SHARE, _MISSED_ROWS, _CHANCE_RISE = 0.02, 5, 3.0
+_LONG_TAIL, _CAPPED_SHARE = 7, 0.05  # So many values falling in a row are a count, even if the last means "or more".
+_SMALL_COUNT, _SMALL_COUNT_SHARE = 5, 0.03  # Of the values above zero.
 # Among classes these are classes, though among quantities they are gaps.
 _CLASS_WORDS = ["none", "nil"]
 # The target follows a counter if a few stretches of it explain this share of its variance, which chance would not.
@@ -41,7 +45,8 @@ def learn_target(
     if column.kind == "date":
         raise CatbenchError(f"The target {name} holds dates. Predict a number instead, such as days from a start.")
     numeric = column.kind == "numeric" or (column.kind == "boolean" and not column.levels)
-    if task is None and column.kind == "numeric" and _is_for_numbers(reader.settings.metric):
+    asked = _task_implied(reader.settings)
+    if task is None and asked == "regression" and (column.kind == "numeric" or (numeric and reader.settings.exposure)):
         task = "regression"
     if task == "regression" and column.kind not in ("numeric", "boolean", "ordinal"):
         raise CatbenchError(
@@ -51,7 +56,8 @@ def learn_target(
     if column.kind != "unordered":
         values = reader.values(cells, column)
         values = np.where(np.isinf(values), np.nan, values)
-        task = task or ("regression" if numeric and not _are_classes(values) else "classification")
+        is_number = numeric and (not _are_few(values) or (asked is None and _trail_off(values)))
+        task = task or ("regression" if is_number else "classification")
         if task == "regression":
             for code in find_sentinels(values):
                 reader.findings.add("suspects", name, spelled(code), int(np.count_nonzero(values == code)))
@@ -85,9 +91,12 @@ def learn_target(
     return replace(column, kind=kind, levels=labels), "classification", classes
 
 
-def _is_for_numbers(metric: str | None) -> bool:
-    known = METRICS.get(parse_spec(metric).name) if metric else None
-    return known is not None and known.task == "regression"
+def _task_implied(settings: Settings) -> Task | None:
+    """What the other options say of a target whose few whole numbers could be read either way."""
+    known = METRICS.get(parse_spec(settings.metric).name) if settings.metric else None
+    if settings.exposure or (known and known.task == "regression"):
+        return "regression"
+    return "classification" if known or settings.positive else None
 
 
 def check_target(column: Column, task: Task, values: np.ndarray) -> list[str]:
@@ -144,7 +153,32 @@ def unlabelled_notice(name: str, lines: list[int], line_word: str) -> list[str]:
     return [f"Left out {counted(len(lines), 'row')} with no {name} ({line_word} {listed(lines, 3)})."] if lines else []
 
 
-def _are_classes(values: np.ndarray) -> bool:
+def are_counts(values: np.ndarray) -> bool:
+    """Whether values that are not negative count things. Amounts in whole units are hardly ever small."""
+    above_zero = values[values > 0]
+    small = int(np.count_nonzero(above_zero <= _SMALL_COUNT))
+    return is_whole(values) and small >= _SMALL_COUNT_SHARE * len(above_zero)
+
+
+def _trail_off(values: np.ndarray) -> bool:
+    """Counts start at zero and grow ever rarer past their peak. Classes and grades end while still common."""
+    present = values[~np.isnan(values)]
+    if present.min() != 0 or len(np.unique(present)) < 3:
+        return False
+    rows = np.bincount(present.astype(np.int64))
+    seen = rows[rows > 0]
+    peak = 1 + int(rows[1:].argmax())  # Zeros may be in excess.
+    tail = rows[peak:]
+    rises = np.diff(tail) > _CHANCE_RISE * np.sqrt(tail[1:] + tail[:-1])
+    if not rows[: peak + 1].all() or rises.any() or 2 * seen[-2] > rows.max():
+        return False
+    if len(seen) >= _LONG_TAIL:
+        return bool(seen[-1] <= _CAPPED_SHARE * len(present))
+    beyond = seen[-1] ** 2 / seen[-2]  # The rows that the next value would have, were the tail to go on.
+    return bool(seen[-1] <= _LAST_SHARE * len(present) and beyond <= _MISSED_ROWS)
+
+
+def _are_few(values: np.ndarray) -> bool:
     present = values[~np.isnan(values)]
     if len(np.unique(present[:1000])) > _FEW_VALUES:
         return False

@@ -1,4 +1,4 @@
-"""Rows' weights and exposures: reading them, and standing in for them where a fit cannot take them."""
+"""Read each row's weight and exposure, and refuse those that cannot be one."""
 
 from typing import Any
 
@@ -11,8 +11,6 @@ from catbench.data.scan import Cells
 from catbench.data.schema import WEIGHT, Column
 from catbench.data.values import ValueReader
 
-# Whole numbers that average more than this stand for a population, and not for rows that were seen.
-_MOST_REPEATS = 10
 _LARGEST = 1e30  # The boosters hold weights as float32.
 
 
@@ -54,29 +52,3 @@ def no_weight(column: Column, table: str, lines: str) -> CatbenchError:
         f"The weight {quoted(column.name)} is 0 in every row of {table} ({lines}), so no row counts. "
         "Give some a weight above 0."
     )
-
-
-def are_repeats(weights: np.ndarray) -> bool:
-    return bool(weights.mean() <= _MOST_REPEATS and not (weights % 1).any())
-
-
-def as_rows(weights: np.ndarray) -> np.ndarray:
-    """On the scale that penalties are set for: they sum to the rows they repeat, or to Kish's effective rows."""
-    return weights if are_repeats(weights) else weights * (weights.sum() / (weights @ weights))
-
-
-def resampled(weights: np.ndarray, stream: np.random.Generator) -> np.ndarray:
-    """Places of rows, each as often as its weight says, to within one."""
-    if are_repeats(weights):
-        return np.repeat(np.arange(len(weights)), weights.astype(np.int64))
-    order = stream.permutation(len(weights))
-    ends = np.cumsum(weights[order])
-    return np.sort(order[np.searchsorted(ends, (np.arange(len(weights)) + 0.5) * ends[-1] / len(weights))])
-
-
-def linearised(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """Rows × outputs whose plain means, and the errors of those, follow the weighted ones. For tests of evidence."""
-    if weights is None:
-        return values
-    mean = np.average(values, axis=0, weights=weights)
-    return mean + (values - mean) * (weights / weights.mean())[:, None]

@@ -32,6 +32,7 @@ class Training:
     classes: list[str]  # Empty for regression.
     units: np.ndarray | None  # Rows with the same value must share a fold.
     identity: tuple[object, ...]
+    weights: np.ndarray | None = None  # Of the response, on the scale of rows.
     categories: list["Category"] = field(default_factory=list)
     shared: dict[str, Any] = field(default_factory=dict)  # For work that one method does once for all columns.
 
@@ -60,6 +61,11 @@ class Category:
         assert self.training.response is not None
         return self.training.response
 
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """Each level's weight. Without weights, its rows."""
+        return self.counts if self.training.weights is None else np.bincount(self.codes, self.training.weights)
+
     def support(self) -> np.ndarray:
         """Rows per level, where rows that must share a fold count once."""
         if (units := self.training.units) is None:
@@ -72,7 +78,7 @@ class Category:
 
     def with_mean_row(self, table: np.ndarray) -> np.ndarray:
         """Append the training mean, as the row for unseen levels."""
-        return np.vstack([table, self.counts @ table / self.counts.sum()])
+        return np.vstack([table, self.sizes @ table / self.sizes.sum()])
 
 
 @dataclass

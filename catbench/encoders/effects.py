@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from catbench.encoders.base import FOLDS, Category, Training
-from catbench.encoders.target import estimated_smoothing, shrunk_means
+from catbench.encoders.target import shrunk_means, smoothing_for
 
 _FIRST_PENALTY = 5.0  # In rows. Only a start: each column's own is then estimated.
 _NUMBER_PENALTY = 5.0  # In rows. Just enough to steady numbers that move together.
@@ -46,14 +46,14 @@ def _along_main_direction(category: Category) -> Effects:
     table, cross_fitted = shrunk_means(category)
     prior = table[-1]
     spread = table[:-1] - prior
-    direction = np.linalg.eigh((spread.T * category.counts) @ spread)[1][:, -1]
+    direction = np.linalg.eigh((spread.T * category.sizes) @ spread)[1][:, -1]
     direction *= np.sign(direction[np.abs(direction).argmax()])
     return Effects(spread @ direction, (cross_fitted - prior) @ direction, float((category.response @ direction).var()))
 
 
 def _joint_effects(training: Training, categories: list[Category]) -> dict[str, Effects]:
-    y = categories[0].response[:, 0] - categories[0].response.mean()
-    design = _Design(training.numbers, categories)
+    y = categories[0].response[:, 0] - np.average(categories[0].response[:, 0], weights=training.weights)
+    design = _Design(training.numbers, categories, training.weights)
     # A column that shows nothing alone stays out of the first fit, where thousands of levels would soak up the signal.
     alone = np.array([np.isfinite(_smoothing(category, y)) for category in categories])
     penalties = np.where(alone, _FIRST_PENALTY, np.inf)
@@ -79,17 +79,20 @@ def _joint_effects(training: Training, categories: list[Category]) -> dict[str, 
 
 
 def _smoothing(category: Category, values: np.ndarray) -> float:
-    deviation = values - values.mean()
-    return estimated_smoothing(category.counts, np.bincount(category.codes, deviation), deviation)
+    weights = category.training.weights
+    deviation = values - np.average(values, weights=weights)
+    totals = np.bincount(category.codes, deviation if weights is None else deviation * weights)
+    return smoothing_for(category, deviation, totals)
 
 
 class _Design:
     """An intercept, the numbers and every level's indicator, as a system for SciPy's conjugate gradients."""
 
-    def __init__(self, numbers: np.ndarray, categories: list[Category]) -> None:
+    def __init__(self, numbers: np.ndarray, categories: list[Category], weights: np.ndarray | None) -> None:
         from scipy.sparse import csr_matrix
 
         rows = len(numbers)
+        self.weights = np.ones(rows) if weights is None else weights
         clipped = np.clip(numbers - numbers.mean(axis=0), -_NUMBER_TAIL, _NUMBER_TAIL)
         self.numbers = np.column_stack([np.ones(rows), clipped])
         self.sizes = [len(category.levels) for category in categories]
@@ -112,7 +115,7 @@ class _Design:
         """The ridge coefficients on `rows`. A column whose penalty is infinite gets zeros."""
         from scipy.sparse.linalg import LinearOperator, cg
 
-        weights = np.ones(len(y)) if rows is None else rows.astype(np.float64)
+        weights = self.weights if rows is None else self.weights * rows
         penalty = np.concatenate(
             [[1e-6], np.full(self.numbers.shape[1] - 1, _NUMBER_PENALTY), np.repeat(penalties, self.sizes)]
         )

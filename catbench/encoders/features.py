@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from catbench.base.errors import CatbenchError
 from catbench.base.settings import Fill, Settings
+from catbench.base.weights import as_rows, linearised, mean_and_spread, median, of_rows
 from catbench.data.dataset import UNSEEN_ORDINAL, Dataset
 from catbench.data.identity import copy_codes
 from catbench.data.schema import MISSING_LEVEL, Column, NumberFeature, Schema
@@ -184,7 +185,8 @@ class FittedFeatures:
 def fit_features(rows: Dataset, plan: FeaturePlan, log_target: bool, identity: tuple[object, ...]) -> FittedFeatures:
     """Learn from every one of `rows`. Random choices follow from `identity`."""
     response = response_of(rows, log_target)
-    views = fit_integer_views(rows, response)
+    evidence = evidence_of(rows, log_target)
+    views = fit_integer_views(rows, evidence)
     viewed = views.apply(rows)
     schema, steps = viewed.schema, plan.steps(viewed.schema)
     methods = [step.method for column in steps for step in column]
@@ -193,10 +195,11 @@ def fit_features(rows: Dataset, plan: FeaturePlan, log_target: bool, identity: t
         needy = f"The method {learners[0]}" if learners else "--min-correlation"
         raise CatbenchError(f"{needy} learns from the target. Name it with --target.")
     kinds = [number.column.kind for number in schema.numbers]
-    scaling = _fit_scaling(viewed, response, plan.min_correlation)
+    scaling = _fit_scaling(viewed, evidence, plan.min_correlation)
     cross_fits = response is not None and (learners or "text" in kinds)
     units = rows.groups if rows.groups is not None else copy_codes(rows) if cross_fits else None
-    training = Training(scaling.apply(viewed.numbers), response, schema.classes, units, identity)
+    weights = None if response is None or rows.rate_weights is None else as_rows(rows.rate_weights)
+    training = Training(scaling.apply(viewed.numbers), response, schema.classes, units, identity, weights)
 
     texts = [fit_embedding(viewed, place, training) for place, kind in enumerate(kinds) if kind == "text"]
     embeddings = [embedding for embedding, _ in texts]
@@ -237,7 +240,13 @@ def response_of(rows: Dataset, log_target: bool) -> np.ndarray | None:
         return None
     if classes := len(rows.schema.classes):
         return (rows.target[:, None] == np.arange(classes == 2, classes)).astype(np.float64)
-    return (np.log1p(rows.target) if log_target else rows.target)[:, None]
+    return (np.log1p(rows.rates) if log_target else rows.rates)[:, None]
+
+
+def evidence_of(rows: Dataset, log_target: bool) -> np.ndarray | None:
+    """The response with the weights folded in, for tests of whether a column bears on it."""
+    response = response_of(rows, log_target)
+    return None if response is None else linearised(response, rows.rate_weights)
 
 
 @dataclass
@@ -280,31 +289,33 @@ class _TrainingLevels:
 
 
 def _fit_scaling(rows: Dataset, response: np.ndarray | None, min_correlation: float | None) -> Scaling:
-    kept, statistics = [], []
+    kept, statistics, weights = [], [], None if response is None else rows.weights
     for index, (_, column) in enumerate(rows.schema.numbers):
         if column.kind == "text":
             continue
         values = np.ascontiguousarray(rows.numbers[:, index])
         finite = np.isfinite(values)
         present = values if (complete := finite.all()) else values[finite]
-        mean = present.mean() if len(present) else 0.0
-        fill = _filler(present, column.fill or "mean") if len(present) else 0.0
+        known = of_rows(weights, finite)
+        mean = np.average(present, weights=known) if len(present) else 0.0
+        fill = _filler(present, known, column.fill or "mean") if len(present) else 0.0
         filled = values if complete else np.where(finite, values, fill)
         standardised = _ROLES[column.kind] == "number"
         if standardised and min_correlation and response is not None and _weak(filled, response, min_correlation):
             continue
-        # A gap filled with the mean becomes exactly zero.
-        centre, spread = (mean if fill == mean else filled.mean(), filled.std()) if standardised else (0.0, 1.0)
+        centre, spread = mean_and_spread(filled, weights) if standardised else (0.0, 1.0)
+        if standardised and fill == mean:
+            centre = float(mean)  # A gap filled with the mean becomes exactly zero.
         kept.append(index)
         statistics.append((fill, mean, centre, spread if spread > 1e-14 * abs(centre) else 1.0))
     return Scaling(np.array(kept, np.int64), *np.array(statistics, np.float64).reshape(-1, 4).T.copy())
 
 
-def _filler(present: np.ndarray, rule: Fill) -> float:
+def _filler(present: np.ndarray, weights: np.ndarray | None, rule: Fill) -> float:
     if rule == "mode":
-        values, counts = np.unique(present, return_counts=True)
-        return float(values[counts.argmax()])
-    return float(np.median(present) if rule == "median" else present.mean())
+        values, which = np.unique(present, return_inverse=True)
+        return float(values[np.bincount(which, weights).argmax()])
+    return median(present, weights) if rule == "median" else float(np.average(present, weights=weights))
 
 
 def _weak(values: np.ndarray, response: np.ndarray, min_correlation: float) -> bool:

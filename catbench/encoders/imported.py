@@ -12,6 +12,7 @@ import numpy as np
 from catbench.base.errors import CatbenchError
 from catbench.base.imports import check_parameters, estimator_class, seeded
 from catbench.base.specs import Spec
+from catbench.base.weights import resampled, with_every_code
 from catbench.encoders.base import FOLDS, Category, Code, Method, Role
 from catbench.encoders.matrix import check_dense_size
 
@@ -70,7 +71,8 @@ def _needs_target(spec: Spec, found: type[Any]) -> bool:
 def _encode(spec: Spec, found: type[Any], supervised: bool, category: Category) -> Code:
     seed = int(category.stream().integers(2**31))
     cells = np.array(category.levels, object)[category.codes]
-    reader = _fit(spec, found, cells, _targets(category) if supervised else [None], seed)
+    shown = _shown_rows(category)
+    reader = _fit(spec, found, cells[shown], [y[shown] for y in _targets(category)] if supervised else [None], seed)
     table = _level_rows(spec, reader, category.levels)
     unseen = _unseen_rows(reader, category.levels)
     table = category.with_mean_row(table) if unseen is None else np.vstack([table, unseen[0]])
@@ -83,18 +85,27 @@ def _encode(spec: Spec, found: type[Any], supervised: bool, category: Category) 
     return code
 
 
+def _shown_rows(category: Category) -> np.ndarray:
+    """Encoders take no weights, so they get each row as often as its weight says, and every level at least once."""
+    if category.training.weights is None:
+        return np.arange(len(category.codes))
+    return with_every_code(resampled(category.training.weights, category.stream()), category.codes)
+
+
 def _cross_fitted(spec: Spec, found: type[Any], category: Category, code: Code, seed: int) -> np.ndarray:
     names, targets = np.array(category.levels, object), _targets(category)
     # A level that the other folds lack gets one value in every fold. Each fold's own prior would name the fold.
     values = np.tile(code.table[-1].astype(np.float32), (len(category.codes), 1))
+    shown = _shown_rows(category)
     for fold in range(FOLDS):
         held = category.training.folds == fold
-        others = category.codes[~held]
+        known = shown[~held[shown]]
+        others = category.codes[known]
         rows = np.flatnonzero(held if code.reader else held & np.isin(category.codes, others))
-        varied = np.array([len(np.unique(y[~held])) > 1 for y in targets])
+        varied = np.array([len(np.unique(y[known])) > 1 for y in targets])
         if not len(rows) or not varied.any():
             continue
-        reader = _fit(spec, found, names[others], [y[~held] for y in compress(targets, varied)], seed)
+        reader = _fit(spec, found, names[others], [y[known] for y in compress(targets, varied)], seed)
         levels, which = np.unique(category.codes[rows], return_inverse=True)
         block = _level_rows(spec, reader, names[levels].tolist())
         columns = np.repeat(varied, values.shape[1] // len(targets))

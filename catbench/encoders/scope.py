@@ -4,7 +4,7 @@ from catbench.base.text import listed
 from catbench.data.dataset import Dataset
 from catbench.data.schema import Column
 from catbench.data.splits import Split
-from catbench.encoders.features import response_of
+from catbench.encoders.features import evidence_of
 from catbench.encoders.integers import fit_integer_views
 
 _SHOWN = 6
@@ -16,7 +16,7 @@ def encoded_columns(dataset: Dataset, splits: list[Split], log_target: bool) -> 
     names = {column.name for column in schema.categories if not column.doubtful}
     for split in splits[:: max(len(splits) - 1, 1)] if schema.doubtful else []:
         training = dataset.take(split.train)
-        views = fit_integer_views(training, response_of(training, log_target))
+        views = fit_integer_views(training, evidence_of(training, log_target))
         categories = enumerate(views.schema(schema).categories)
         names |= {column.name for place, column in categories if place not in views.idle_levels}
     return [column for column in schema.encodable if column.name in names]

@@ -39,7 +39,7 @@ def sorted_dense_binary(category: Category) -> Code:
     width = dense_width(len(category.levels))
     if not width:
         return bit_code(np.empty((2, 0)))
-    effects, counts = level_effects(category), category.counts
+    effects, counts = level_effects(category), category.sizes
     support = category.support()
     commonest = np.argsort(-support, kind="stable")
     rationed = np.argsort(commonest) < len(category.codes) // _ROWS_PER_STEADY_LEVEL

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from catbench.base.weights import linearised
 from catbench.encoders.base import FOLDS, Category, Code
 from catbench.encoders.unsupervised import indicator_code
 
@@ -23,7 +24,7 @@ def cluster(category: Category, groups: int = 8) -> Code:
     table, cross_fitted = shrunk_means(category)
     means = table[:-1]
     size = min(groups, len(np.unique(means.round(9), axis=0)))
-    model = KMeans(size, n_init=1, random_state=0).fit(means, sample_weight=category.counts)
+    model = KMeans(size, n_init=1, random_state=0).fit(means, sample_weight=category.sizes)
     place = np.argsort(np.argsort(model.cluster_centers_[:, 0]))
     slots = place[model.labels_]
     code = indicator_code(slots, [f"group{group + 1}" for group in range(size)])
@@ -34,22 +35,32 @@ def cluster(category: Category, groups: int = 8) -> Code:
 def shrunk_means(category: Category, smoothing: float | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The table of means with its row for unseen levels, and each training row's mean over the other folds."""
     response, codes, levels = category.response, category.codes, len(category.levels)
-    prior = response.mean(axis=0)
+    weights = category.training.weights
+    prior = np.average(response, axis=0, weights=weights)
     table = np.tile(prior, (levels + 1, 1))
     cross_fitted = np.empty(response.shape, np.float32)
     slots = codes * FOLDS + category.training.folds
-    counts = np.bincount(slots, minlength=levels * FOLDS).reshape(levels, FOLDS)
-    other_counts = category.counts[:, None] - counts
+    counts = np.bincount(slots, weights, levels * FOLDS).reshape(levels, FOLDS)
+    other_counts = category.sizes[:, None] - counts
     for output in range(response.shape[1]):
         deviation = response[:, output] - prior[output]
-        sums = np.bincount(slots, deviation, levels * FOLDS).reshape(levels, FOLDS)
+        sums = np.bincount(slots, deviation if weights is None else deviation * weights, levels * FOLDS).reshape(
+            levels, FOLDS
+        )
         totals = sums.sum(axis=1)
-        weight = estimated_smoothing(category.counts, totals, deviation) if smoothing is None else smoothing
-        table[:-1, output] += totals / (category.counts + weight)
+        weight = smoothing_for(category, deviation, totals) if smoothing is None else smoothing
+        table[:-1, output] += totals / (category.sizes + weight)
         # Every fold shrinks to the same prior: a prior per fold would tell a model which fold a row is in.
         others = (totals[:, None] - sums) / np.maximum(other_counts + weight, 1e-12)
         cross_fitted[:, output] = prior[output] + others.ravel()[slots]
     return table, cross_fitted
+
+
+def smoothing_for(category: Category, deviation: np.ndarray, totals: np.ndarray) -> float:
+    """In units of weight. `totals` are the levels' weighted sums. A heavy row is still only one piece of evidence."""
+    weights = category.training.weights
+    unit = 1.0 if weights is None else float(weights.mean())
+    return unit * estimated_smoothing(category.counts, totals / unit, linearised(deviation[:, None], weights)[:, 0])
 
 
 def estimated_smoothing(counts: np.ndarray, totals: np.ndarray, deviation: np.ndarray) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from catbench.base.weights import of_rows
 from catbench.data.dataset import Dataset
 from catbench.data.texts import Texts
 from catbench.encoders.base import FOLDS, Role, Training
@@ -63,7 +64,7 @@ def _fit(texts: Texts, keys: np.ndarray, number: int, training: Training) -> tup
     tfidf = weighting.fit_transform(counts[:, terms])
     parts, scores = [_components(tfidf)], []
     if training.response is not None and len(np.unique(training.folds)) > 1:
-        parts.append(_scores(tfidf, training.response, training.folds))
+        parts.append(_scores(tfidf, training.response, training.folds, training.weights))
         scores = [f"score_{label}" for label in training.classes] if len(training.classes) > 2 else ["score"]
     weights, offsets, values = (np.hstack(part).astype(np.float32) for part in zip(*parts, strict=True))
     return Embedding(number, terms, weighting.idf_, weights, offsets, scores), values
@@ -87,16 +88,25 @@ def _components(tfidf: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return weights / spread, -centre / spread, (values - centre) / spread
 
 
-def _scores(tfidf: Any, response: np.ndarray, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _scores(
+    tfidf: Any, response: np.ndarray, folds: np.ndarray, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A ridge fit per fold. New rows get the mean of the fits, which is as shrunk as what training rows get."""
     from sklearn.linear_model import ridge_regression
 
     # Every fold shrinks to the same mean: one per fold would tell a model which fold a row is in.
-    prior = response.mean(axis=0)
+    prior = np.average(response, axis=0, weights=weights)
     deviations, values, fits = response - prior, np.empty(response.shape), []
     for fold in range(FOLDS):
         if (held := folds == fold).any():
-            fit = ridge_regression(tfidf[~held], deviations[~held], _PENALTY, solver="lsqr", tol=1e-2)
+            fit = ridge_regression(
+                tfidf[~held],
+                deviations[~held],
+                _PENALTY,
+                sample_weight=of_rows(weights, ~held),
+                solver="lsqr",
+                tol=1e-2,
+            )
             fits.append(fit.reshape(len(prior), -1).T)
             values[held] = tfidf[held] @ fits[-1] + prior
     return np.mean(fits, axis=0), prior, values

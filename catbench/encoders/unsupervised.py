@@ -13,12 +13,12 @@ def numeric(category: Category) -> Code:
 
 
 def count(category: Category) -> Code:
-    return Code("rank", [""], np.append(category.counts / category.counts.sum(), 0)[:, None])
+    return Code("rank", [""], np.append(category.sizes / category.sizes.sum(), 0)[:, None])
 
 
 def native(category: Category) -> Code:
     # Commonest first, so a model with a limit on levels pools the rarest by capping the code.
-    rank = np.argsort(np.argsort(-category.counts, kind="stable"))
+    rank = np.argsort(np.argsort(-category.sizes, kind="stable"))
     return Code("native", [""], np.append(rank, np.nan)[:, None])
 
 

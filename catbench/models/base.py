@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from catbench.base.errors import CatbenchError
 
 Knobs = dict[str, Any]
@@ -26,6 +28,16 @@ class Shape:
     seed: int
     target_scale: float = 1.0  # What the target has been divided by.
     given: Knobs = field(default_factory=dict)  # The parameters that were asked for, which ours must make way for.
+    weight: float | None = None  # The rows' total, on the scale of rows.
+    # The loss to fit, if it is not squared error: a deviance of this power, or the pinball loss of this quantile.
+    power: float = 0.0
+    quantile: float | None = None
+    # Under a deviance, the variance that the target's zeros bring, over its squared mean. It is large for rare claims.
+    noise: float = 0.0
+
+    @property
+    def weighted_rows(self) -> float:
+        return self.weight or self.rows
 
     @property
     def mostly_zeros(self) -> bool:
@@ -48,11 +60,14 @@ class Recipe:
     # The share of the class frequencies mixed into probabilities that could otherwise be exactly 0 or 1.
     smoothing: float = 0.0
     fewest_per_class: int = 1  # Rarer classes have their rows repeated.
-    # Takes (estimator, x, y), in place of estimator.fit. A booster that stopped early returns its rounds.
+    # Takes (estimator, x, y, weights), in place of estimator.fit. A booster that stopped early returns its rounds.
     fit: Callable[..., int | None] | None = None
     # Takes the fitted estimator. What it returns, if anything, predicts in its place.
     stand_in: Callable[[Any], Any] | None = None
     note: str | None = None  # Shown with the results; says when the model is an approximation.
+    takes_weights: bool = True  # Otherwise its rows are resampled.
+    fits_loss: bool = False  # It fits the Shape's loss, and will not overfit. Otherwise trial fits correct it.
+    log_link: bool = False  # The estimator predicts the logarithm of the target's mean.
 
 
 @dataclass(frozen=True)
@@ -68,7 +83,7 @@ class Range:
 @dataclass(frozen=True)
 class Path:
     knob: str
-    # Takes a fitted estimator, its training x and y, and held-out x. Yields each value with its raw predictions.
+    # Takes a fitted estimator, its training x, y and weights, and held-out x. Yields values with raw predictions.
     follow: Callable[..., Iterator[tuple[float, Any]]]
 
 
@@ -95,6 +110,13 @@ class Family:
     native_levels: int = 0  # The most levels that its own categorical splits take; 0 if it has none.
     library_is_native: bool = True  # False if only our choice of class has such splits.
     rules: Rules = Rules()
+
+
+def fit_weighted(estimator: Any, x: Any, y: np.ndarray, weights: np.ndarray | None, **options: Any) -> Any:
+    if weights is not None:
+        step = f"{estimator.steps[-1][0]}__" if hasattr(estimator, "steps") else ""
+        options[f"{step}sample_weight"] = weights
+    return estimator.fit(x, y, **options)
 
 
 def refusal(name: str, value: object, reason: str) -> CatbenchError:

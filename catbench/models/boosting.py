@@ -10,7 +10,19 @@ from typing import Any
 import numpy as np
 
 from catbench.base.errors import CatbenchError, KnownLimitError
-from catbench.models.base import SMALL_ROWS, Family, Knobs, Range, Recipe, Rules, Shape, between, feature_share
+from catbench.base.weights import of_rows
+from catbench.models.base import (
+    SMALL_ROWS,
+    Family,
+    Knobs,
+    Range,
+    Recipe,
+    Rules,
+    Shape,
+    between,
+    feature_share,
+    fit_weighted,
+)
 from catbench.models.booster_rules import LIGHTGBM_RULES, XGBOOST_RULES
 from catbench.models.parameters import fault_in
 from catbench.models.paths import ROUNDS
@@ -27,6 +39,8 @@ _SMALL_COLUMN_SHARE, _COLUMN_SHARE, _UNSAMPLED_COLUMNS = 0.4, 0.6, 10
 _ROW_SHARE, _MOST_ROWS_PER_TREE = 0.7, 20_000  # For classic boosting, which sorts the rows at every split.
 _ROWS_PER_HISTOGRAM = 20  # With fewer rows to a column, building histograms costs more than sorting.
 _WIDE = 1_000  # Sparse columns, past which trees try fewer of them.
+_PENALTY_PER_NOISE = 20  # In rows. Where most targets are zero, one large claim must not make a leaf.
+_ROWS_PAST_QUANTILE = 3
 _LEAVES_AT_MOST = 50  # The smallest leaf shrinks on a tiny table, to leave room for this many.
 
 # Trees are smaller, and bins fewer, where there are few rows to fill them.
@@ -44,12 +58,31 @@ _LIGHTGBM_LEVELS = {
 }
 
 
-def _watched_apart(x: Any, y: np.ndarray, seed: int) -> tuple[Any, np.ndarray, Any, np.ndarray]:
-    watched = np.random.default_rng(seed).random(len(y)) < min(_WATCHED_SHARE, _MOST_WATCHED_ROWS / len(y))
+def _watched_apart(x: Any, y: np.ndarray, weights: np.ndarray | None, shape: Shape) -> list[tuple[Any, Any, Any]]:
+    """The x, y and weights to train on, then those to watch."""
+    watched = np.random.default_rng(shape.seed).random(len(y)) < min(_WATCHED_SHARE, _MOST_WATCHED_ROWS / len(y))
     watched[0] = True
     if y.dtype.kind == "i":
         watched[len(y) - 1 - np.unique(y[::-1], return_index=True)[1]] = False  # Every class must train.
-    return x[~watched], y[~watched], x[watched], y[watched]
+    if shape.power:
+        watched[y.argmax()] = False  # Zeros alone cannot be fitted.
+    return [(x[rows], y[rows], of_rows(weights, rows)) for rows in (~watched, watched)]
+
+
+def _fits_loss(shape: Shape, patience: int) -> bool:
+    """Unwatched, a booster learns the extreme rows by heart, and only a median is none the worse for it."""
+    return bool(patience) or shape.quantile == 0.5
+
+
+def _smallest_leaf(shape: Shape, usual: int) -> int:
+    """A leaf's quantile needs rows on both sides of it."""
+    if not shape.quantile:
+        return usual
+    return between(usual, _ROWS_PAST_QUANTILE / min(shape.quantile, 1 - shape.quantile), max(usual, shape.rows / 10))
+
+
+def _leaf_penalty(shape: Shape, least: float) -> float:
+    return round(least + _PENALTY_PER_NOISE * shape.noise, 1)
 
 
 def _schedule(shape: Shape) -> Knobs:
@@ -104,6 +137,8 @@ def _uses_histograms(shape: Shape) -> bool:
         raise KnownLimitError(f"has no categorical splits of its own with this {for_classic[0]}")
     if for_classic or for_histograms or shape.native:
         return not for_classic
+    if shape.power or shape.quantile:  # Only histograms have a deviance, and they find quantiles far faster.
+        return not shape.mostly_zeros
     return not (shape.rows < SMALL_ROWS or shape.mostly_zeros or shape.width > shape.rows / _ROWS_PER_HISTOGRAM)
 
 
@@ -115,7 +150,7 @@ def _gbr_knobs(shape: Shape) -> Knobs:
         "histogram": _uses_histograms(shape),
         "max_depth": 4 if small else 5,
         "max_features": feature_share(shape, 1.5 if not shape.mostly_zeros else 1 if shape.width < _WIDE else 0.5),
-        "min_samples_leaf": between(1, shape.rows / _LEAVES_AT_MOST, 5),
+        "min_samples_leaf": _smallest_leaf(shape, between(1, shape.rows / _LEAVES_AT_MOST, 5)),
     }
 
 
@@ -126,17 +161,32 @@ def _gbr(shape: Shape, knobs: Knobs) -> Recipe:
     params["validation_fraction"] = min(0.5, max(_WATCHED_SHARE, 2 * shape.classes / shape.rows))
     if not knobs["histogram"]:
         share = min(_ROW_SHARE, _MOST_ROWS_PER_TREE / shape.rows)
-        return _classic(shape, n_estimators=rounds, n_iter_no_change=patience or None, subsample=share, **params)
+        params |= {"loss": "quantile", "alpha": shape.quantile} if shape.quantile else {}
+        recipe = _classic(shape, n_estimators=rounds, n_iter_no_change=patience or None, subsample=share, **params)
+        recipe.fits_loss = bool(shape.quantile) and _fits_loss(shape, patience)
+        return recipe
+    if shape.quantile:
+        params |= {"loss": "quantile", "quantile": shape.quantile}
+    elif shape.power:
+        params["loss"] = "poisson" if shape.power < 2 else "gamma"
     estimator = _histogram(
         shape,
         max_iter=rounds,
         early_stopping=bool(patience),
         n_iter_no_change=patience or 1,
-        l2_regularization=1.0,
+        l2_regularization=_leaf_penalty(shape, 1.0),
         categorical_features=list(shape.native) or None,
         **params,
     )
-    return Recipe(estimator, fewest_per_class=2)
+    return Recipe(estimator, fewest_per_class=2, fits_loss=_fits_loss(shape, patience))
+
+
+def _xgboost_loss(shape: Shape) -> Knobs:
+    if shape.quantile and shape.given.get("booster") != "gblinear":
+        return {"objective": "reg:quantileerror", "quantile_alpha": shape.quantile}
+    if 1 < shape.power < 2:
+        return {"objective": "reg:tweedie", "tweedie_variance_power": shape.power}
+    return {"objective": "count:poisson" if shape.power == 1 else "reg:gamma"} if shape.power else {}
 
 
 def _xgboost(shape: Shape, patience: int = 0, **params: Any) -> Recipe:
@@ -147,26 +197,28 @@ def _xgboost(shape: Shape, patience: int = 0, **params: Any) -> Recipe:
         types = ["c" if column in shape.native else "q" for column in range(shape.width)]
         params |= {"enable_categorical": True, "feature_types": types}
     kind = XGBClassifier if shape.classes else XGBRegressor
-    estimator = kind(n_jobs=1, random_state=shape.seed, early_stopping_rounds=patience or None, **params)
+    loss = _xgboost_loss(shape)
+    estimator = kind(n_jobs=1, random_state=shape.seed, early_stopping_rounds=patience or None, **params, **loss)
     # Its sparse path is the faster one at any width.
     sparse = shape.sparse if params.get("max_bin") else shape.mostly_zeros
-    return Recipe(estimator, sparse, fit=partial(_fit_xgboost, seed=shape.seed) if patience else None)
+    fit = partial(_fit_xgboost, shape=shape) if patience else None
+    return Recipe(estimator, sparse, fit=fit, fits_loss=bool(loss) and _fits_loss(shape, patience))
 
 
-def _fit_xgboost(estimator: Any, x: Any, y: np.ndarray, seed: int) -> int:
+def _fit_xgboost(estimator: Any, x: Any, y: np.ndarray, weights: np.ndarray | None, shape: Shape) -> int:
     """Not through estimator.fit, which takes ten times as long to watch sparse rows."""
     from xgboost import DMatrix, train
 
     params = estimator.get_xgb_params()
     if y.dtype.kind == "i" and y.max() > 1:
         params |= {"objective": "multi:softprob", "num_class": int(y.max()) + 1}
-    x, y, watched_x, watched_y = _watched_apart(x, y, seed)
     types = {"feature_types": estimator.feature_types, "enable_categorical": True, "nthread": 1}
+    trained, watched = (DMatrix(x, y, weight=own, **types) for x, y, own in _watched_apart(x, y, weights, shape))
     booster = train(
         params,
-        DMatrix(x, y, **types),
+        trained,
         estimator.n_estimators,
-        evals=[(DMatrix(watched_x, watched_y, **types), "watched")],
+        evals=[(watched, "watched")],
         early_stopping_rounds=estimator.early_stopping_rounds,
         verbose_eval=False,
     )
@@ -179,7 +231,17 @@ def _xgboost_knobs(shape: Shape) -> Knobs:
     if shape.given.get("booster") == "gblinear":
         return _schedule(shape)
     trees = (_SMALL_XGBOOST if shape.rows < SMALL_ROWS else _XGBOOST) | (_XGBOOST_LEVELS if shape.native else {})
-    return _schedule(shape) | trees | {"colsample_bytree": _column_share(shape)}
+    penalty = {"reg_lambda": _leaf_penalty(shape, 1.0)} if shape.power else {}
+    leaves = {"min_child_weight": _smallest_leaf(shape, 1)} if shape.quantile else {}
+    return _schedule(shape) | trees | penalty | leaves | {"colsample_bytree": _column_share(shape)}
+
+
+def _lightgbm_loss(shape: Shape) -> Knobs:
+    if shape.quantile:
+        return {"objective": "quantile", "alpha": shape.quantile}
+    if 1 < shape.power < 2:
+        return {"objective": "tweedie", "tweedie_variance_power": shape.power}
+    return {"objective": "poisson" if shape.power == 1 else "gamma"} if shape.power else {}
 
 
 def _lightgbm(shape: Shape, patience: int = 0, **params: Any) -> Recipe:
@@ -190,18 +252,23 @@ def _lightgbm(shape: Shape, patience: int = 0, **params: Any) -> Recipe:
         params["alpha"] = params.pop("alpha_scale")
     # Left to itself it times both layouts, and then results would not repeat.
     fixed["force_row_wise" if shape.rows > _LONG_ROWS else "force_col_wise"] = True
+    params |= _lightgbm_loss(shape)
     estimator = (LGBMClassifier if shape.classes else LGBMRegressor)(random_state=shape.seed, **fixed, **params)
-    return Recipe(estimator, shape.mostly_zeros, fit=partial(_fit_lightgbm, shape=shape, patience=patience))
+    fit = partial(_fit_lightgbm, shape=shape, patience=patience)
+    return Recipe(estimator, shape.mostly_zeros, fit=fit, fits_loss=_fits_loss(shape, patience))
 
 
-def _fit_lightgbm(estimator: Any, x: Any, y: np.ndarray, shape: Shape, patience: int) -> int | None:
+def _fit_lightgbm(
+    estimator: Any, x: Any, y: np.ndarray, weights: np.ndarray | None, shape: Shape, patience: int
+) -> int | None:
     from lightgbm import early_stopping
 
     options: Knobs = {"categorical_feature": list(shape.native) or "auto"}
     if patience:
-        x, y, options["eval_X"], options["eval_y"] = _watched_apart(x, y, shape.seed)
+        (x, y, weights), (options["eval_X"], options["eval_y"], watched) = _watched_apart(x, y, weights, shape)
+        options["eval_sample_weight"] = None if watched is None else [watched]
         options["callbacks"] = [early_stopping(patience, verbose=False)]
-    return estimator.fit(x, y, **options).best_iteration_ or None
+    return fit_weighted(estimator, x, y, weights, **options).best_iteration_ or None
 
 
 def _lightgbm_knobs(shape: Shape) -> Knobs:
@@ -212,8 +279,8 @@ def _lightgbm_knobs(shape: Shape) -> Knobs:
         **(_LIGHTGBM_LEVELS if shape.native else {}),
         **{name: shape.given[name] for name in ("alpha_scale",) if name in shape.given},
         "colsample_bytree": _column_share(shape),
-        "min_child_samples": between(2, shape.rows / _LEAVES_AT_MOST, 10 if small else 5),
-        "reg_lambda": 2.0,  # Keeps leaves of a few rows modest.
+        "min_child_samples": _smallest_leaf(shape, between(2, shape.rows / _LEAVES_AT_MOST, 10 if small else 5)),
+        "reg_lambda": _leaf_penalty(shape, 2.0),  # Keeps leaves of a few rows modest.
         "subsample_freq": 1,  # Without it, a subsample that users set does nothing.
     }
 

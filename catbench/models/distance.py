@@ -9,9 +9,11 @@ from catbench.base.errors import KnownLimitError
 from catbench.models.base import LARGE_CELLS, Family, Knobs, Range, Recipe, Rules, Shape, between, refusal
 from catbench.models.linear import ridge_estimator
 from catbench.models.neighbours import Neighbours, Rows
+from catbench.models.reweighting import reweighted
 
 _MOST_NEIGHBOUR_ROWS = 30_000  # Each prediction measures its distance to all of them.
 _NEIGHBOURS, _CLASS_NEIGHBOURS = (3, 8), (5, 40)  # Fewest and most. Class shares need more rows than a mean.
+_NEIGHBOURS_PER_NOISE, _MOST_NEIGHBOURS = 8, 100  # A target that is mostly zero needs more again.
 _MOST_EXACT_ROWS = 2_000  # The exact kernel's cost grows with the square of the rows.
 _MOST_LIBRARY_SVR_ROWS = 50_000
 _LANDMARKS, _FEWER_LANDMARKS = 500, 200  # Fewer where the linear model is solved by iteration.
@@ -41,11 +43,12 @@ def _as_stored(model: Any) -> Neighbours | None:
 
 
 def _knn_library(shape: Shape) -> Recipe:
-    return Recipe(_neighbours(shape), sparse=shape.mostly_zeros, stand_in=_as_stored)
+    return Recipe(_neighbours(shape), sparse=shape.mostly_zeros, stand_in=_as_stored, takes_weights=False)
 
 
 def _knn_knobs(shape: Shape) -> Knobs:
     fewest, most = _CLASS_NEIGHBOURS if shape.classes else _NEIGHBOURS
+    most = between(most, _NEIGHBOURS_PER_NOISE * shape.noise, _MOST_NEIGHBOURS)
     return {"n_neighbors": between(fewest, shape.rows**0.5, most)}
 
 
@@ -53,13 +56,14 @@ def _knn(shape: Shape, knobs: Knobs) -> Recipe:
     count = min(knobs["n_neighbors"], shape.rows)
     estimator = _neighbours(shape, n_neighbors=count, weights="distance", algorithm="brute")
     recipe = Recipe(estimator, shape.mostly_zeros, conditioned=True, smoothing=1 / (count + 1), stand_in=_as_stored)
-    if shape.rows > _MOST_NEIGHBOUR_ROWS:
+    recipe.takes_weights = False
+    if max(shape.rows, shape.weighted_rows) > _MOST_NEIGHBOUR_ROWS:
         recipe.fit = partial(_fit_on_sample, seed=shape.seed)
         recipe.note = f"approximation: neighbours come from a sample of {_MOST_NEIGHBOUR_ROWS:,} training rows"
     return recipe
 
 
-def _fit_on_sample(estimator: Any, x: Any, y: np.ndarray, seed: int) -> None:
+def _fit_on_sample(estimator: Any, x: Any, y: np.ndarray, weights: None, seed: int) -> None:
     rows = np.random.default_rng(seed).choice(len(y), min(len(y), _MOST_NEIGHBOUR_ROWS), replace=False)
     if y.dtype.kind == "i":
         rows = np.union1d(rows, np.unique(y, return_index=True)[1])
@@ -94,8 +98,10 @@ def _needing_exact(given: Knobs) -> list[str]:
 
 
 def _svr_knobs(shape: Shape) -> Knobs:
-    exact = shape.rows <= _MOST_EXACT_ROWS or _needing_exact(shape.given)
-    landmarks = 0 if exact else _FEWER_LANDMARKS if shape.classes or _is_vast(shape) else _LANDMARKS
+    # The exact machine aims at a median, which says little of a mean of counts or claims.
+    exact = (shape.rows <= _MOST_EXACT_ROWS and not shape.power) or _needing_exact(shape.given)
+    iterated = shape.classes or shape.power or shape.quantile or _is_vast(shape)
+    landmarks = 0 if exact else _FEWER_LANDMARKS if iterated else _LANDMARKS
     knobs: Knobs = {"C": _C, "gamma_scale": _GAMMA_SCALE, "landmarks": landmarks}
     if not shape.classes and not shape.given.get("landmarks", landmarks):
         knobs["epsilon_scale"] = _EPSILON_SCALE
@@ -124,7 +130,8 @@ def _on_landmarks(shape: Shape, knobs: Knobs, epsilon: float | None) -> Recipe:
         # The same ridge, but blind to errors within epsilon.
         model = LinearSVR(epsilon=epsilon, C=0.5 / penalty, loss="squared_epsilon_insensitive", dual=False)
     note = f"approximation: a Nyström kernel on {landmarks} rows, under a linear model"
-    return Recipe(make_pipeline(features, model), shape.mostly_zeros, conditioned=True, note=note)
+    recipe = Recipe(make_pipeline(features, model), shape.mostly_zeros, conditioned=True, note=note)
+    return reweighted(shape, recipe) if epsilon is None else recipe
 
 
 def _exact(shape: Shape, knobs: Knobs, epsilon: float | None) -> Recipe:

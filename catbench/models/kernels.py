@@ -8,6 +8,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.metrics.pairwise import rbf_kernel
 
+from catbench.models.base import fit_weighted
+
 _WIDEST_DENSE_LANDMARKS = 20_000  # Up to here a dense copy is small, and several times as fast to multiply.
 # Landmarks that repeat each other leave directions with no spread. Scaling those up would magnify float32's noise.
 _LEAST_EIGENVALUE = 1e-4
@@ -20,11 +22,13 @@ def kernel_width(x: Any, gamma_scale: float) -> float:
     return gamma_scale / max(variance, 1e-6)
 
 
-def fit_with_kernel(machine: Any, x: Any, y: np.ndarray, gamma_scale: float, precomputed: bool) -> None:
+def fit_with_kernel(
+    machine: Any, x: Any, y: np.ndarray, weights: np.ndarray | None, gamma_scale: float, precomputed: bool
+) -> None:
     """A precomputed kernel is faster, but holds every pair of rows."""
     inner, gamma = getattr(machine, "estimator", machine), kernel_width(x, gamma_scale)
     inner.set_params(**({"kernel": partial(rbf_kernel, gamma=gamma)} if precomputed else {"gamma": gamma}))
-    machine.fit(x, y)
+    fit_weighted(machine, x, y, weights)
 
 
 class LandmarkFeatures(TransformerMixin, BaseEstimator):

@@ -5,6 +5,7 @@ from typing import Any
 
 from catbench.models.base import Family, Knobs, Range, Recipe, Rules, Shape, between
 from catbench.models.paths import ENET_PENALTIES, RIDGE_PENALTIES
+from catbench.models.reweighting import reweighted
 
 # Solvers stop early: held-out scores settle long before the coefficients do.
 _LOGISTIC_SOLVER = {"max_iter": 200, "tol": 3e-4}
@@ -44,7 +45,7 @@ def _ridge_library(shape: Shape) -> Recipe:
 
 def _penalty(shape: Shape) -> float:
     """More columns need more shrinking, and more rows less."""
-    return 1 + shape.filled * _PENALTY_PER_COLUMN * min(1, _WELL_FED_ROWS / shape.rows)
+    return 1 + shape.filled * _PENALTY_PER_COLUMN * min(1, _WELL_FED_ROWS / shape.weighted_rows)
 
 
 def _ridge_knobs(shape: Shape) -> Knobs:
@@ -53,7 +54,8 @@ def _ridge_knobs(shape: Shape) -> Knobs:
 
 def _ridge(shape: Shape, knobs: Knobs) -> Recipe:
     sparse = _takes_sparse(shape)
-    return Recipe(ridge_estimator(shape, knobs["alpha"], sparse), sparse, _conditioned(shape), double=True)
+    estimator = ridge_estimator(shape, knobs["alpha"], sparse)
+    return reweighted(shape, Recipe(estimator, sparse, _conditioned(shape), double=True))
 
 
 def _enet_library(shape: Shape) -> Recipe:
@@ -64,7 +66,7 @@ def _enet_library(shape: Shape) -> Recipe:
 
 
 def _enet_knobs(shape: Shape) -> Knobs:
-    return {"alpha": float(f"{_ENET_PENALTY * _penalty(shape) / shape.rows:.3g}"), "l1_ratio": _ENET_L1_RATIO}
+    return {"alpha": float(f"{_ENET_PENALTY * _penalty(shape) / shape.weighted_rows:.3g}"), "l1_ratio": _ENET_L1_RATIO}
 
 
 def _enet(shape: Shape, knobs: Knobs) -> Recipe:
@@ -72,7 +74,7 @@ def _enet(shape: Shape, knobs: Knobs) -> Recipe:
 
     alpha, l1_ratio = knobs["alpha"], knobs["l1_ratio"]
     if shape.classes:
-        strength = 1 / (alpha * shape.rows) if alpha else math.inf
+        strength = 1 / (alpha * shape.weighted_rows) if alpha else math.inf
         logistic = LogisticRegression(
             C=strength,
             l1_ratio=l1_ratio,
@@ -86,7 +88,7 @@ def _enet(shape: Shape, knobs: Knobs) -> Recipe:
     estimator = ElasticNet(alpha, l1_ratio=l1_ratio, precompute=gram, random_state=shape.seed, **_DESCENT_SOLVER)
     # With an intercept, each sparse column's update touches every row. The indicators can supply one.
     estimator.set_params(fit_intercept=not shape.mostly_zeros)
-    return Recipe(estimator, shape.mostly_zeros, _conditioned(shape), double=True)
+    return reweighted(shape, Recipe(estimator, shape.mostly_zeros, _conditioned(shape), double=True))
 
 
 _MODULES = ("sklearn.linear_model",)

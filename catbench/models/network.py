@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from catbench.models.base import SMALL_ROWS, Family, Knobs, Range, Recipe, Rules, Shape, between
+from catbench.models.base import SMALL_ROWS, Family, Knobs, Range, Recipe, Rules, Shape, between, fit_weighted
 
 _SMALL_UNITS, _UNITS = 32, 64  # Wider layers cost more than they gain.
 _PENALTY_PER_COLUMN, _MOST_PENALTY = 20, 3.0  # Divided by the rows: long tables need little.
@@ -39,6 +39,7 @@ def _knobs(shape: Shape) -> Knobs:
 
 
 def _build(shape: Shape, knobs: Knobs) -> Recipe:
+    loss = {"loss": "poisson"} if shape.power else {}  # Its one deviance.
     smallest_batch = _SPARSE_BATCH if shape.mostly_zeros else _DENSE_BATCH
     estimator = _network(
         shape,
@@ -47,17 +48,20 @@ def _build(shape: Shape, knobs: Knobs) -> Recipe:
         learning_rate_init=knobs["learning_rate_init"],
         max_iter=knobs["max_iter"],
         batch_size=min(shape.rows, between(smallest_batch, shape.rows / _STEPS_PER_EPOCH, _LARGEST_BATCH)),
+        **loss,
     )
     fit = _fit_then_settle if shape.given.keys().isdisjoint(_OWN_SCHEDULE) else None
     return Recipe(estimator, shape.mostly_zeros, conditioned=True, fit=fit)
 
 
-def _fit_then_settle(estimator: Any, x: Any, y: np.ndarray) -> None:
+def _fit_then_settle(estimator: Any, x: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
     """Large steps learn fast but end at a noisy spot. The last epochs take small ones."""
     epochs, rate = estimator.max_iter, estimator.learning_rate_init
     settling = max(1, int(epochs * _SETTLING_SHARE))
-    estimator.set_params(max_iter=max(1, epochs - settling), n_iter_no_change=epochs).fit(x, y)
-    estimator.set_params(max_iter=settling, learning_rate_init=rate * _SETTLING_RATE, warm_start=True).fit(x, y)
+    estimator.set_params(max_iter=max(1, epochs - settling), n_iter_no_change=epochs)
+    fit_weighted(estimator, x, y, weights)
+    estimator.set_params(max_iter=settling, learning_rate_init=rate * _SETTLING_RATE, warm_start=True)
+    fit_weighted(estimator, x, y, weights)
 
 
 _SPACE = {

@@ -1,6 +1,7 @@
 """What is being predicted and how it is judged, checked against the data before any fitting."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from msgspec import Struct
@@ -13,6 +14,10 @@ from catbench.base.specs import parse_spec
 from catbench.base.text import counted, listed
 from catbench.data.dataset import Dataset
 from catbench.data.schema import Column
+from catbench.data.target import are_counts
+
+_MANY_ZEROS = 0.1  # From here on, a logarithm would have models predict next to nothing.
+_TAIL_SHARE = 0.05  # Of the rows on either side of a quantile.
 
 
 class Objective(Struct, frozen=True):
@@ -26,6 +31,30 @@ class Objective(Struct, frozen=True):
     def metric(self) -> Metric:
         return metric_named(self.metric_name, self.positive, self.imported_metric)
 
+    @property
+    def power(self) -> float:
+        """Of the deviance that models fit; 0 for any other loss."""
+        return 0.0 if self.log_target else self.metric.power
+
+    @property
+    def quantile(self) -> float | None:
+        """The one that models fit, if they do."""
+        return self.metric.quantile if self.metric.rewards == "quantile" else None
+
+    def fitting_weights(self, rows: Dataset) -> np.ndarray | None:
+        """The rows' weights in a fit. Under MAPE, an error counts for more where the target is small."""
+        if not (self.metric.relative and self.metric.targets == "non-zero"):
+            return rows.rate_weights
+        slopes = 1 + rows.rates if self.log_target else 1
+        return (1 if rows.weights is None else rows.weights) * slopes / np.abs(rows.rates)
+
+    def for_encoders(self, rows: Dataset) -> Dataset:
+        """A quantile ignores how far out the extreme targets lie, so the level means that serve it should too."""
+        if not self.quantile:
+            return rows
+        ends = np.quantile(rows.rates, [_TAIL_SHARE * self.quantile, 1 - _TAIL_SHARE * (1 - self.quantile)])
+        return replace(rows, target=rows.totals(np.clip(rows.rates, *ends))) if ends[0] < ends[1] else rows
+
     def errors(self, rows: Dataset, predictions: np.ndarray) -> np.ndarray:
         """Rows × outputs, on the scale that models fit."""
         if classes := len(rows.schema.classes):
@@ -33,18 +62,24 @@ class Objective(Struct, frozen=True):
         return (to_blend_scale(rows.y, self.log_target) - to_blend_scale(predictions, self.log_target))[:, None]
 
     def constant(self, training: Dataset, rows: int) -> np.ndarray:
-        """The best prediction that ignores every feature."""
-        y, classes = training.y, len(training.schema.classes)
+        """The best prediction that ignores every feature, for one unit of exposure."""
+        y, classes, metric = training.rates, len(training.schema.classes), self.metric
+        weights = training.weights if metric.relative else training.rate_weights
         if classes:
-            return np.tile(np.bincount(y, minlength=classes) / len(y), (rows, 1))
-        return np.full(rows, self.metric.best_constant(y))
+            counts = np.bincount(y, weights, classes)
+            return np.tile(counts / counts.sum(), (rows, 1))
+        return np.full(rows, metric.best_constant(y, weights))
 
 
 def choose_objective(dataset: Dataset, settings: Settings) -> Objective:
     task, target = dataset.schema.task, dataset.schema.target
     assert target is not None
     negatives = 0 if task == "classification" else int(np.count_nonzero(dataset.y < 0))
-    name = settings.metric or ("logloss" if task == "classification" else "rmse" if negatives else "rmsle")
+    if dataset.exposures is not None and task == "classification":
+        raise CatbenchError(
+            f"--exposure is for a count or an amount, and '{target.name}' holds classes. Use --weight, or leave it out."
+        )
+    name = settings.metric or default_metric(dataset, settings)[0]
     spec, positive = parse_spec(name), _positive_class(dataset, settings.positive)
     imported = examine_metric(spec, dataset.y, len(dataset.schema.classes), positive) if spec.imported else None
     metric = metric_named(name, positive, imported)
@@ -56,7 +91,15 @@ def choose_objective(dataset: Dataset, settings: Settings) -> Objective:
         )
     if settings.log_target and task == "classification":
         raise CatbenchError(f"--log-target is for regression, and '{target.name}' holds classes. Leave it out.")
-    log_target = metric.rewards == "log mean" if settings.log_target is None else settings.log_target
+    if settings.threshold is not None and not settings.metric and metric.power and dataset.exposures is None:
+        raise CatbenchError(
+            f"--threshold {settings.threshold:g} names no metric, and the default for '{target.name}' has changed from "
+            f"RMSLE or log loss to {metric.title}, as {default_metric(dataset, settings)[1]}. Say which is meant: "
+            f"--metric {name}, or for the earlier meaning --metric rmsle (logloss, if it was read as classes)."
+        )
+    # Errors that count as shares of the target are differences between logarithms.
+    by_ratio = metric.rewards == "log mean" or (metric.relative and not negatives)
+    log_target = by_ratio if settings.log_target is None else settings.log_target
     if refused := metric.refused_targets(dataset.y):
         raise CatbenchError(f"'{target.name}' has {refused}, which {metric.title} cannot score. Use --metric rmse.")
     if negatives and log_target:
@@ -65,6 +108,26 @@ def choose_objective(dataset: Dataset, settings: Settings) -> Objective:
             "Leave it out."
         )
     return Objective(metric.name, log_target, settings.seed, positive, imported)
+
+
+def default_metric(dataset: Dataset, settings: Settings) -> tuple[str, str]:
+    """With the reason, from the target's values alone."""
+    y = dataset.y
+    if dataset.schema.task == "classification":
+        return "logloss", ""
+    if y.min() < 0:
+        return "rmse", "it has negative values"
+    if settings.log_target:
+        return "rmsle", "its logarithm is fitted"
+    zeros = float(np.mean(y == 0))
+    # Grades and ages are small whole numbers too, but only counts trail off upwards.
+    if are_counts(y) and (zeros >= _MANY_ZEROS or dataset.exposures is not None or np.mean((y - y.mean()) ** 3) > 0):
+        return "poisson", "it is a count"
+    if zeros >= _MANY_ZEROS:
+        return "tweedie", f"it is an amount that is zero in {zeros:.0%} of rows"
+    if dataset.exposures is not None:
+        return "tweedie", "it is a total over an exposure"
+    return "rmsle", "it is a positive amount"
 
 
 def positive_by_default(target: Column, second_share: float) -> int:

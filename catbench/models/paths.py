@@ -5,40 +5,44 @@ from typing import Any
 
 import numpy as np
 
-from catbench.models.base import Path
+from catbench.models.base import Path, fit_weighted
+
+Steps = Iterator[tuple[float, np.ndarray]]
+Weights = np.ndarray | None
 
 _STEPS = 14  # About a doubling of the penalty from each to the next.
 
 
-def _ridge_penalties(estimator: Any, x: Any, y: np.ndarray, held_out: Any) -> Iterator[tuple[float, np.ndarray]]:
+def _ridge_penalties(estimator: Any, x: Any, y: np.ndarray, weights: Weights, held_out: Any) -> Steps:
     from sklearn.base import clone
 
     alphas = _rounded(np.geomspace(1000, 0.03, _STEPS))
     if hasattr(estimator, "predict_proba"):
-        return _warm_started(estimator, x, y, held_out, alphas, lambda alpha: {"C": 1 / alpha})
+        return _warm_started(estimator, x, y, weights, held_out, alphas, lambda alpha: {"C": 1 / alpha})
     # One copy of the target per penalty lets them all share the Gram matrix.
-    together = clone(estimator).set_params(alpha=np.array(alphas)).fit(x, np.tile(y[:, None], _STEPS))
+    together = clone(estimator).set_params(alpha=np.array(alphas))
+    fit_weighted(together, x, np.tile(y[:, None], _STEPS), weights)
     return zip(alphas, together.predict(held_out).T, strict=True)
 
 
-def _enet_penalties(estimator: Any, x: Any, y: np.ndarray, held_out: Any) -> Iterator[tuple[float, np.ndarray]]:
-    alphas = _rounded(np.geomspace(0.3, 3e-5, _STEPS))
+def _enet_penalties(estimator: Any, x: Any, y: np.ndarray, weights: Weights, held_out: Any) -> Steps:
+    alphas, rows = _rounded(np.geomspace(0.3, 3e-5, _STEPS)), len(y) if weights is None else weights.sum()
     if hasattr(estimator, "predict_proba"):
-        return _warm_started(estimator, x, y, held_out, alphas, lambda alpha: {"C": 1 / (alpha * len(y))})
-    return _warm_started(estimator, x, y, held_out, alphas, lambda alpha: {"alpha": alpha})
+        return _warm_started(estimator, x, y, weights, held_out, alphas, lambda alpha: {"C": 1 / (alpha * rows)})
+    return _warm_started(estimator, x, y, weights, held_out, alphas, lambda alpha: {"alpha": alpha})
 
 
 def _warm_started(
-    estimator: Any, x: Any, y: np.ndarray, held_out: Any, alphas: list[float], params: Any
-) -> Iterator[tuple[float, np.ndarray]]:
+    estimator: Any, x: Any, y: np.ndarray, weights: Weights, held_out: Any, alphas: list[float], params: Any
+) -> Steps:
     from sklearn.base import clone
 
     model = clone(estimator).set_params(warm_start=True)
     for alpha in alphas:
-        yield alpha, _predict(model.set_params(**params(alpha)).fit(x, y))(held_out)
+        yield alpha, _predict(fit_weighted(model.set_params(**params(alpha)), x, y, weights))(held_out)
 
 
-def _rounds(estimator: Any, x: Any, y: np.ndarray, held_out: Any) -> Iterator[tuple[float, np.ndarray]]:
+def _rounds(estimator: Any, x: Any, y: np.ndarray, weights: Weights, held_out: Any) -> Steps:
     total = getattr(estimator, "n_estimators", None) or estimator.max_iter
     wanted = sorted({round(rounds) for rounds in np.geomspace(max(total / 12, 1), total, 8)})
     if hasattr(estimator, "staged_predict"):

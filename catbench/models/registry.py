@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from inspect import signature
 from typing import Any, Literal
 
 from catbench.base.errors import CatbenchError, unknown_name
@@ -48,6 +49,20 @@ class Candidate:
     @property
     def native_levels(self) -> int:
         return self.model.native_levels if self.preset == "default" or self.model.library_is_native else 0
+
+    @property
+    def words(self) -> set[str]:
+        """The names of its parameters, and those of their values that are names too."""
+        return {*self.params, *(value for value in self.params.values() if isinstance(value, str))}
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it is left to us how it is fitted."""
+        return self.preset == "default" and self.name in MODELS
+
+    @property
+    def has_own_loss(self) -> bool:
+        return not self.params.keys().isdisjoint(("objective", "criterion", "loss"))
 
     def with_params(self, params: dict[str, Any]) -> "Candidate":
         return replace(self, params=self.params | params)
@@ -149,6 +164,7 @@ def _imported(path: str) -> Family:
         quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1} if path.startswith("catboost") else {}
         estimator = seeded(estimator_class(path, "predict"), quiet | params, shape.seed)
         tags = estimator.__sklearn_tags__() if hasattr(estimator, "__sklearn_tags__") else None
-        return Recipe(estimator, sparse=shape.mostly_zeros and tags is not None and tags.input_tags.sparse)
+        sparse = shape.mostly_zeros and tags is not None and tags.input_tags.sparse
+        return Recipe(estimator, sparse, takes_weights="sample_weight" in signature(estimator.fit).parameters)
 
     return Family(path, (path.partition(":")[0],), lambda shape: build(shape, {}), lambda shape: {}, build)

@@ -13,7 +13,12 @@ _FOREST_WORK = 250_000  # Trees × rows × √columns: about what the other mode
 _SPARSE_COST = 4  # Trees on sparse rows grow very deep.
 _FEWEST_SPARSE_TREES, _FEWEST_TREES, _MOST_TREES = 16, 25, 100
 _SMALLEST_SPLIT, _SMALLEST_CLASS_SPLIT = 4, 8  # Smaller nodes fit noise.
+_LEAF_ROWS_PER_NOISE = 4  # Where most targets are zero, a leaf needs room for a few that are not.
 _TREE_SMOOTHING, _FOREST_SMOOTHING = 0.05, 0.03  # Leaves often lack a class altogether.
+
+
+def _criterion(shape: Shape) -> Knobs:
+    return {"criterion": "poisson"} if shape.power else {}
 
 
 def _tree(shape: Shape, **params: Any) -> Any:
@@ -24,7 +29,10 @@ def _tree(shape: Shape, **params: Any) -> Any:
 
 def _tree_knobs(shape: Shape) -> Knobs:
     leaf = shape.rows**0.5 / (_CLASS_LEAF_DIVISOR if shape.classes else _LEAF_DIVISOR)
-    return {"min_samples_leaf": between(2, leaf, _LARGEST_LEAF), "max_depth": _DEEPEST}
+    knobs: Knobs = {"min_samples_leaf": between(2, leaf * (1 + shape.noise**0.5), _LARGEST_LEAF), "max_depth": _DEEPEST}
+    if shape.weight and "min_samples_leaf" not in shape.given:  # Light rows must not make a leaf of their own.
+        knobs["min_weight_fraction_leaf"] = float(f"{min(0.5, knobs['min_samples_leaf'] / shape.rows):.3g}")
+    return knobs
 
 
 def _forest(shape: Shape, extra_trees: bool = False, **params: Any) -> Any:
@@ -47,7 +55,7 @@ def _forest_knobs(shape: Shape) -> Knobs:
         "n_estimators": between(fewest, _FOREST_WORK / cost, _MOST_TREES),
         "max_features": feature_share(shape, 1 if shape.mostly_zeros or shape.classes else 2),
         "min_samples_split": _SMALLEST_CLASS_SPLIT if shape.classes else _SMALLEST_SPLIT,
-        "min_samples_leaf": 1,
+        "min_samples_leaf": between(1, min(_LEAF_ROWS_PER_NOISE * shape.noise, shape.rows**0.5), _LARGEST_LEAF),
         "extra_trees": False,
         "max_samples": share if shape.given.get("bootstrap", True) else None,
     }
@@ -64,7 +72,9 @@ TREE = Family(
     ("sklearn.tree",),
     lambda shape: Recipe(_tree(shape), shape.mostly_zeros),
     _tree_knobs,
-    lambda shape, knobs: Recipe(_tree(shape, **knobs), shape.mostly_zeros, smoothing=_TREE_SMOOTHING),
+    lambda shape, knobs: Recipe(
+        _tree(shape, **knobs, **_criterion(shape)), shape.mostly_zeros, smoothing=_TREE_SMOOTHING
+    ),
     {"min_samples_leaf": Range(1, 200), "max_depth": Range(2, 60)},
     rules=Rules(in_target_units=PRUNING),
 )
@@ -73,7 +83,9 @@ FOREST = Family(
     ("sklearn.ensemble",),
     lambda shape: Recipe(_forest(shape), shape.mostly_zeros),
     _forest_knobs,
-    lambda shape, knobs: Recipe(_forest(shape, **knobs), shape.mostly_zeros, smoothing=_FOREST_SMOOTHING),
+    lambda shape, knobs: Recipe(
+        _forest(shape, **knobs, **_criterion(shape)), shape.mostly_zeros, smoothing=_FOREST_SMOOTHING
+    ),
     {"n_estimators": Range(20, 200), "max_features": Range(0.03, 1.0), "min_samples_leaf": Range(1, 30)},
     rules=Rules(in_target_units=PRUNING, check=_check_forest),
 )

@@ -26,6 +26,7 @@ def answer(result: Result, saved_as: str | None = None) -> list[Sentence]:
         sentences.append(
             Sentence("That is no better than the constant: these features do not predict the target.", "bad")
         )
+    sentences += _objective(result, (chosen or best).total_ratio)
     if chosen:
         sentences.append(Sentence(f"Best single pipeline: {best.name}, {show.score(best.mean)}."))
     elif best.verdict and sum(cell.verdict is not None for cell in result.cells) > 1:
@@ -62,7 +63,7 @@ def caveats(result: Result) -> list[Sentence]:
         sentences.append(Sentence(f"Optimistic, so no verdict: {names} had parameters tuned on these rows.", "bad"))
     if clipped := [cell for cell in result.cells if cell.clipped]:
         count = counted(sum(cell.clipped for cell in clipped), "negative prediction")
-        notes.append(f"{count} clipped to 0 for RMSLE, from {_names(clipped, result)}.")
+        notes.append(f"{count} clipped to 0 for {result.scoring.title}, from {_names(clipped, result)}.")
     if unseen := max(
         (cell.unseen / len(cell.scores) for cell in result.cells if cell.scores and not cell.sample_rows), default=0
     ):
@@ -76,6 +77,15 @@ def caveats(result: Result) -> list[Sentence]:
 def tied_cells(result: Result) -> list[Cell]:
     tied = [cell for cell in result.cells if cell.verdict in ("equivalent", "undecided") and cell.behind is not None]
     return sorted(tied, key=lambda cell: cell.behind or 0)
+
+
+def _objective(result: Result, total_ratio: float | None) -> list[Sentence]:
+    parts = []
+    if result.metric_reason:
+        parts.append(f"{result.dataset.target} is scored by {result.scoring.title}, as {result.metric_reason}.")
+    if total_ratio is not None:
+        parts.append(f"Predictions add up to {total_ratio:.0%} of the actual total.")
+    return [Sentence(" ".join(parts))] if parts else []
 
 
 def _rivals(result: Result, best: Cell) -> list[Sentence]:

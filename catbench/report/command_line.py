@@ -75,7 +75,7 @@ def train_command(result: Result, cell: Cell, saved_as: str | None) -> str | Non
 
 def _deliberate(result: Result) -> dict[str, Any]:
     changed = changed_settings(result.settings, Settings())
-    if changed.get("log_target") == (result.scoring.rewards == "log mean"):
+    if changed.get("log_target") == (result.scoring.rewards == "log mean") and not result.scoring.relative:
         del changed["log_target"]
     return changed
 

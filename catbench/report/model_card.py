@@ -64,9 +64,11 @@ def model_card(model: SavedModel) -> ModelCard:
     return ModelCard(
         model=model.name,
         dataset=result.dataset,
-        columns=[_needed(column) for column in schema.features],
+        columns=[_needed(column) for column in (*schema.features, schema.exposure) if column],
         id=schema.id,
-        left_out={column.name: column.left_out for column in schema.columns if column.left_out},
+        left_out={
+            column.name: column.left_out for column in schema.columns if column.left_out and column != schema.exposure
+        },
         members=[Member(method=m.method, model=m.model, weight=m.weight) for m in model.members],
         metric=result.metric,
         metric_title=result.scoring.title,

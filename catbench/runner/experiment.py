@@ -24,7 +24,7 @@ from catbench.encoders.features import FeaturePlan
 from catbench.encoders.registry import METHODS, resolve_methods
 from catbench.encoders.scope import encoded_columns, scope_notices
 from catbench.models.decisions import score_as_used
-from catbench.models.objective import Objective, choose_objective
+from catbench.models.objective import Objective, choose_objective, default_metric
 from catbench.models.registry import MODELS, Candidate, resolve_models
 from catbench.runner.jobs import Job
 from catbench.runner.runner import Progress, no_progress
@@ -109,12 +109,11 @@ class Experiment:
     def result(self, command: Any, splits: list[Split], cells: list[Cell], **parts: Any) -> Result:
         dataset, objective = self.dataset, self.objective
         targets = replace(dataset, numbers=dataset.numbers[:, :0], codes=dataset.codes[:, :0])
-        constants = [
-            score_as_used(
-                objective.metric, dataset.y[split.test], objective.constant(targets.take(split.train), len(split.test))
-            )
-            for split in splits
-        ]
+        constants = []
+        for split in splits:
+            held_out = targets.take(split.test)
+            constant = held_out.totals(objective.constant(targets.take(split.train), len(held_out)))
+            constants.append(score_as_used(objective.metric, held_out.y, constant, held_out.weights))
         resolved: dict[str, Any] = {
             "metric": objective.metric_name,
             "log_target": objective.log_target,
@@ -126,6 +125,7 @@ class Experiment:
             command=command,
             dataset=describe_dataset(dataset),
             metric=objective.metric_name,
+            metric_reason=None if self.settings.metric else default_metric(dataset, self.settings)[1] or None,
             positive=None if objective.positive is None else dataset.schema.classes[objective.positive],
             imported_metric=objective.imported_metric,
             settings=msgspec.to_builtins(self.settings) | resolved,

@@ -11,15 +11,17 @@ import numpy as np
 from catbench.auto.choice import choose_methods, with_choices
 from catbench.base.errors import KnownLimitError
 from catbench.base.results import ColumnChoice
+from catbench.base.weights import linearised
 from catbench.data.dataset import Dataset
 from catbench.data.splits import Split
 from catbench.encoders.features import FeaturePlan
 from catbench.encoders.registry import AUTO
 from catbench.models.decisions import as_used, score_as_used
+from catbench.models.fitting import Encoded, Fitted
 from catbench.models.objective import Objective
-from catbench.models.pipeline import Encoded, Fitted, Inputs, Pipeline
+from catbench.models.pipeline import Inputs, Pipeline
 from catbench.models.registry import Candidate
-from catbench.runner.records import Record
+from catbench.runner.records import Record, totals_of
 from catbench.stats.blocks import block_pushes, block_shares, deal_blocks
 from catbench.stats.diagnostics import diagnose_rows
 from catbench.stats.level_errors import level_error_shares
@@ -150,26 +152,31 @@ def _scored(job: Job, candidate: Candidate, prepared: _Prepared) -> Record:
         choices=prepared.choices,
     )
     pipeline = Pipeline(prepared.encoded.features, fitted.learner)
-    if len(prepared.held_out):
+    held_out, metric = prepared.held_out, job.objective.metric
+    truth, weights = held_out.target, held_out.weights
+    if truth is not None and len(truth):
         start = perf_counter()
-        predictions = fitted.learner.predict(prepared.held_out_inputs)
+        predictions = held_out.totals(fitted.learner.predict(prepared.held_out_inputs))
         record.predict_seconds = perf_counter() - start
-        used = as_used(job.objective.metric, prepared.held_out.y, predictions)
-        record.score = job.objective.metric.score(prepared.held_out.y, used)
+        used = as_used(metric, truth, predictions, weights)
+        record.score = metric.score(truth, used, weights)
         if not (np.isfinite(predictions).all() and np.isfinite(record.score)):
             return unfinished(job, candidate, "failed", "gave predictions that are not finite numbers")
-        record.clipped = int(np.count_nonzero(predictions < 0)) if job.objective.metric.never_negative else 0
-        pushes = block_pushes(job.objective.metric, prepared.held_out.y, used, prepared.blocks)
-        record.blocks = np.clip([pushes, block_shares(prepared.blocks)], -1e38, 1e38).astype("<f4").tobytes()
-        record.diagnostics = diagnose_rows(prepared.held_out, predictions, job.objective, used)
+        record.clipped = int(np.count_nonzero(predictions < 0)) if metric.never_negative else 0
+        record.totals = [] if held_out.schema.classes else totals_of(truth, predictions, weights)
+        pushes = block_pushes(metric, truth, used, prepared.blocks, weights)
+        record.blocks = np.clip([pushes, block_shares(prepared.blocks, weights)], -1e38, 1e38).astype("<f4").tobytes()
+        record.diagnostics = diagnose_rows(held_out, predictions, job.objective, used)
         if job.by_level and prepared.held_out.codes.size:
             record.level_errors = level_error_shares(
-                prepared.held_out.codes, job.objective.errors(prepared.held_out, predictions)
+                held_out.codes, linearised(job.objective.errors(held_out, predictions), weights)
             )
         record.predictions = predictions if job.keep_predictions else None
     if job.trace and (path := candidate.model.path):
         steps = fitted.learner.along(path, prepared.held_out_inputs)
-        record.path = [(value, score_as_used(job.objective.metric, prepared.held_out.y, step)) for value, step in steps]
+        record.path = [
+            (value, score_as_used(metric, held_out.y, held_out.totals(step), weights)) for value, step in steps
+        ]
     if job.examine:
         record.examined = job.examine(pipeline, prepared.held_out, job.objective)
     if job.keep_pipeline:

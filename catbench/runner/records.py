@@ -25,6 +25,7 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     blocks: bytes = b""  # float32: each block's push on the loss, then its share of the rows. See stats.blocks.
     level_errors: list[float] = []  # Per category; see stats.level_errors.
     diagnostics: Diagnostics | None = None
+    totals: list[float] = []  # For numbers: predicted, then actual.
     columns: int = 0
     matrix_bytes: int = 0
     encode_seconds: float = 0.0
@@ -66,6 +67,7 @@ def make_cell(method: str, model: str, records: Iterable[Record], metric: Metric
         std=spread(scores),
         error=losses_of(done, metric).error,
         scores=scores,
+        total_ratio=total_ratio([record.totals for record in done]),
         columns=round(fmean(record.columns for record in done)),
         matrix_bytes=round(fmean(record.matrix_bytes for record in done)),
         encode_seconds=fmean(record.encode_seconds for record in done),
@@ -79,6 +81,17 @@ def make_cell(method: str, model: str, records: Iterable[Record], metric: Metric
         unseen=sum(record.unseen for record in done),
         cached=sum(record.cached for record in done),
     )
+
+
+def totals_of(truth: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> list[float]:
+    """Empty if targets have both signs, as their total is then no measure of anything."""
+    counted = 1 if weights is None else weights
+    return [float(np.sum(values * counted)) for values in (predictions, truth)] if truth.min() >= 0 else []
+
+
+def total_ratio(totals: list[list[float]]) -> float | None:
+    predicted, actual = np.sum(totals, axis=0) if all(totals) else (0, 0)
+    return float(predicted / actual) if actual else None
 
 
 def losses_of(records: Iterable[Record], metric: Metric) -> Losses:

@@ -15,7 +15,7 @@ from catbench.base.imports import code_version
 from catbench.base.settings import Settings
 from catbench.base.specs import parse_spec, split_specs
 from catbench.data.dataset import Dataset
-from catbench.models.pipeline import check_native
+from catbench.models.fitting import check_native
 from catbench.models.registry import Candidate
 from catbench.runner.cache import RecordCache
 from catbench.runner.jobs import Job, unfinished

@@ -49,9 +49,9 @@ def shuffled_losses(pipeline: Pipeline, held_out: Dataset, objective: Objective)
     stream = random_stream(objective.seed, "importance")
     rows = held_out.take(stream.permutation(len(held_out))[:_MOST_ROWS])
     metric = objective.metric
-    intact = metric.loss(score_as_used(metric, rows.y, pipeline.predict(rows)))
+    intact = metric.loss(score_as_used(metric, rows.y, pipeline.predict(rows), rows.weights))
     return {
-        column.name: metric.loss(score_as_used(metric, rows.y, shuffled)) - intact
+        column.name: metric.loss(score_as_used(metric, rows.y, shuffled, rows.weights)) - intact
         for column, (shuffled,) in shuffled_predictions(pipeline.predict, rows, stream)
     }
 

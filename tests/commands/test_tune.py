@@ -68,7 +68,7 @@ def test_tuned_parameters_are_optimistic_only_on_rows_that_chose_them(cli, table
 def test_ridge_path_equals_separate_fits():
     random = np.random.default_rng(0)
     x, y = random.normal(size=(50, 4)), random.normal(size=50)
-    for alpha, predictions in RIDGE_PENALTIES.follow(Ridge(solver="cholesky"), x, y, x[:5]):
+    for alpha, predictions in RIDGE_PENALTIES.follow(Ridge(solver="cholesky"), x, y, None, x[:5]):
         assert predictions == pytest.approx(Ridge(alpha).fit(x, y).predict(x[:5]))
 
 

@@ -4,8 +4,9 @@ import pytest
 
 from catbench import Settings
 from catbench.encoders.features import FeaturePlan
+from catbench.models.fitting import Encoded
 from catbench.models.neighbours import Neighbours, Rows
-from catbench.models.pipeline import Encoded, Pipeline
+from catbench.models.pipeline import Pipeline
 from catbench.models.registry import Candidate
 from catbench.runner.experiment import open_experiment
 

@@ -9,7 +9,8 @@ from conftest import make_table
 
 from catbench import CatbenchError, Settings
 from catbench.encoders.features import FeaturePlan
-from catbench.models.pipeline import Encoded, Inputs, Pipeline
+from catbench.models.fitting import Encoded
+from catbench.models.pipeline import Inputs, Pipeline
 from catbench.models.registry import MODELS, resolve_models
 from catbench.runner.experiment import open_experiment
 from catbench.storage.foreign import ForeignModel

@@ -18,7 +18,8 @@ from catbench import CatbenchError, Settings
 from catbench.data.splits import all_rows
 from catbench.encoders.features import FeaturePlan
 from catbench.models.base import Family, Recipe
-from catbench.models.pipeline import Encoded, Inputs, Pipeline
+from catbench.models.fitting import Encoded
+from catbench.models.pipeline import Inputs, Pipeline
 from catbench.models.registry import MODELS, Candidate
 from catbench.runner.experiment import open_experiment
 from catbench.storage import freezing

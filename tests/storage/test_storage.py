@@ -13,7 +13,8 @@ import catbench
 from catbench import CatbenchError, Settings
 from catbench.data.splits import all_rows
 from catbench.encoders.features import FeaturePlan
-from catbench.models.pipeline import Encoded, Pipeline
+from catbench.models.fitting import Encoded
+from catbench.models.pipeline import Pipeline
 from catbench.models.registry import MODELS, Candidate
 from catbench.runner.experiment import open_experiment
 from catbench.storage.freezing import freeze

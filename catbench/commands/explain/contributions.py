@@ -128,7 +128,8 @@ class _Member:
 
     def _chosen(self, predictions: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         if self.classes is None:
-            return to_blend_scale(predictions, self.log_target)
+            exposures = 1 if self.rows.exposures is None else self.rows.exposures[rows]
+            return to_blend_scale(predictions * exposures, self.log_target)
         return predictions[np.arange(len(predictions)), self.classes[rows]]
 
     @cached_property

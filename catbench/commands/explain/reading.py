@@ -19,7 +19,7 @@ def read_rows(schema: Schema, data: Data, settings: Settings) -> Dataset:
     assert schema.target is not None
     with open_table(data, settings) as table:
         for labelled in (True, False) if ColumnFinder(table.columns).has(schema.target.name) else (False,):
-            reader = BatchReader(schema, table, settings, labelled)
+            reader = BatchReader(schema, table, settings, labelled, exposed=True)
             if batches := [rows for _, rows in reader if len(rows)]:
                 break
         return replace(_joined(batches), notices=reader.notices)

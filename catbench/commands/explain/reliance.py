@@ -103,4 +103,4 @@ class _Trial:
         return max(1 - chance / moved, 0) if moved else 0.0
 
     def _loss(self, predictions: np.ndarray) -> float:
-        return self.model.objective.metric.loss_of(self.rows.y, self.model.as_scored(predictions))
+        return self.model.objective.metric.loss_of(self.rows.y, self.model.as_scored(predictions), self.rows.weights)

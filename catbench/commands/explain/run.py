@@ -156,7 +156,8 @@ def _add_errors(found: Explanation, model: SavedModel, rows: Dataset, prediction
     else:
         errors = np.abs(model.objective.errors(rows, predictions)[:, 0])
         found.error_name = "absolute error of the logarithm" if model.objective.log_target else "absolute error"
-    found.score, found.error = model.objective.metric.score(rows.y, model.as_scored(predictions)), float(errors.mean())
+    found.score = model.objective.metric.score(rows.y, model.as_scored(predictions), rows.weights)
+    found.error = float(errors.mean())
     segments = ((column, segments_of(rows, column, column.name in read_as_levels)) for column in model.schema.features)
     place = model.explained_class
     actual, predicted = (rows.y == place, predictions[:, place]) if classes else (rows.y, predictions)

@@ -5,6 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
+from catbench.base.weights import of_rows
 from catbench.data.splits import Split
 from catbench.models.base import Knobs
 from catbench.models.registry import Candidate
@@ -45,5 +46,6 @@ def out_of_fold(experiment: Experiment, contenders: list[Contender], folds: list
     """The folds' held-out rows, one fold after another."""
     predictions = [np.concatenate([own.records[fold.index].predictions for fold in folds]) for own in contenders]
     rows = np.concatenate([fold.test for fold in folds])
-    constant = experiment.objective.constant(experiment.dataset, len(rows))
-    return OutOfFold(np.array(predictions), experiment.dataset.y[rows], constant, experiment.objective)
+    dataset, objective = experiment.dataset, experiment.objective
+    constant = dataset.totals(objective.constant(dataset, len(dataset)))[rows]
+    return OutOfFold(np.array(predictions), dataset.y[rows], constant, objective, of_rows(dataset.weights, rows))

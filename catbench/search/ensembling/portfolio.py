@@ -4,11 +4,12 @@ from typing import Any
 
 from catbench.data.dataset import Dataset
 from catbench.models.base import SMALL_ROWS, Knobs
+from catbench.models.objective import Objective
 from catbench.models.registry import Candidate
 from catbench.search.ensembling.members import Contender
 
 
-def portfolio(dataset: Dataset, training_rows: int) -> list[Contender]:
+def portfolio(dataset: Dataset, training_rows: int, objective: Objective) -> list[Contender]:
     small, classes = training_rows < SMALL_ROWS, len(dataset.schema.classes)
     columns = dataset.numbers.shape[1] + dataset.codes.shape[1]
 
@@ -26,6 +27,7 @@ def portfolio(dataset: Dataset, training_rows: int) -> list[Contender]:
     robust = boosted(20, objective="huber", alpha_scale=0.4, colsample_bytree=0.3) | (
         {} if small else {"learning_rate": 0.1}
     )
+    squared = not (classes or objective.power or objective.quantile)  # Huber's loss can stand in for that alone.
     deep = boosted(8, num_leaves=127, colsample_bytree=0.3, max_bin=1023)
     entries: list[tuple[str, str, Knobs]] = [
         ("target", "ridge", {}),
@@ -34,7 +36,7 @@ def portfolio(dataset: Dataset, training_rows: int) -> list[Contender]:
         ("target+words", "svr", {}),
         ("numeric+count", "xgboost", boosted(10, colsample_bytree=0.4, subsample=0.8, max_depth=4 if small else 8)),
         ("ohe", "ridge", {}),
-        *([("target+numeric+count", "rf-extra", extra)] if classes else [(rich, "lightgbm-robust", robust)]),
+        (rich, "lightgbm-robust", robust) if squared else ("target+numeric+count", "rf-extra", extra),
         *([("numeric+count", "lightgbm-deep", deep), ("numeric+count", "rf-extra", extra)] if classes else []),
         ("target+words", "mlp", {}),
         (rich, "lightgbm", boosted(10, **sampled)),

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from catbench.base.metrics import row_shares
 from catbench.base.settings import Strategy
+from catbench.base.weights import of_rows
 from catbench.models.decisions import score_as_used
 from catbench.models.objective import Objective, blend, to_blend_scale
 
@@ -13,6 +15,8 @@ _SMALLEST_WEIGHT = 0.02  # Less than this is not worth a member's time and size.
 _PRIOR_ROWS = 60
 _MOST_ROWS = 50_000
 _STEPS = 60
+_KNEE = 3.0  # Root mean squares. Larger errors count by their size, so that a few freak rows cannot set the weights.
+_PULL_ROWS = 2  # As _PRIOR_ROWS, for losses that are minimised directly.
 
 
 @dataclass(frozen=True)
@@ -23,9 +27,14 @@ class OutOfFold:
     truth: np.ndarray
     constant: np.ndarray  # What a constant prediction gives these rows.
     objective: Objective
+    row_weights: np.ndarray | None = None
 
     def of_rows(self, rows: np.ndarray | slice) -> "OutOfFold":
-        return OutOfFold(self.predictions[:, rows], self.truth[rows], self.constant[rows], self.objective)
+        weights = of_rows(self.row_weights, rows)
+        return OutOfFold(self.predictions[:, rows], self.truth[rows], self.constant[rows], self.objective, weights)
+
+    def score(self, predictions: np.ndarray) -> float:
+        return score_as_used(self.objective.metric, self.truth, predictions, self.row_weights)
 
     def blended(self, weights: np.ndarray) -> np.ndarray:
         used = ((weight, own) for weight, own in zip(weights, self.predictions, strict=True) if weight)
@@ -42,9 +51,9 @@ def fit_weights(strategy: Strategy, evidence: OutOfFold) -> np.ndarray:
 def _by_error(evidence: OutOfFold) -> np.ndarray:
     """The dense-binary paper's rule: w ∝ 1 − min(ε, 1)."""
     metric = evidence.objective.metric
-    errors = np.array([metric.loss(score_as_used(metric, evidence.truth, own)) for own in evidence.predictions])
+    errors = np.array([metric.loss(evidence.score(own)) for own in evidence.predictions])
     if metric.rewards != "log mean":
-        errors /= metric.loss_of(evidence.truth, evidence.constant) or 1
+        errors /= metric.loss_of(evidence.truth, evidence.constant, evidence.row_weights) or 1
     merit = 1 - np.minimum(errors, 1)
     return merit / merit.sum() if merit.any() else np.full(len(merit), 1 / len(merit))
 
@@ -52,16 +61,16 @@ def _by_error(evidence: OutOfFold) -> np.ndarray:
 def _stacked(evidence: OutOfFold) -> np.ndarray:
     evidence = evidence.of_rows(slice(None, None, len(evidence.truth) // _MOST_ROWS + 1))
     predictions, truth, log = evidence.predictions, evidence.truth, evidence.objective.log_target
+    metric, counted = evidence.objective.metric, row_shares(len(truth), evidence.row_weights) * len(truth)
     if predictions.ndim == 3:
-        weights = _most_likely(np.maximum(predictions[:, np.arange(len(truth)), truth], 1e-15))
+        weights = _most_likely(np.maximum(predictions[:, np.arange(len(truth)), truth], 1e-15), counted)
+    elif metric.power or metric.rewards == "quantile":
+        weights = _least_loss(evidence)
     else:
         errors = to_blend_scale(predictions, log) - to_blend_scale(truth, log)
-        weights = _least_squares(errors)
-        # Errors past `knee` count by their size and not their square, so that a few freak rows cannot set the weights.
-        knee, steps = (0.1, 5) if evidence.objective.metric.rewards == "quantile" else (3.0, 1)
-        for _ in range(steps):
-            size = np.abs(weights @ errors)
-            weights = _least_squares(errors / np.sqrt(np.maximum(size / (np.sqrt(np.mean(size**2)) or 1), knee)))
+        size = np.abs(_least_squares(errors * np.sqrt(counted)) @ errors)
+        size = np.maximum(size / (np.sqrt(np.mean(counted * size**2)) or 1), _KNEE)
+        weights = _least_squares(errors * np.sqrt(counted / size))
     weights = np.where(weights >= min(_SMALLEST_WEIGHT, weights.max()), weights, 0)
     return weights / weights.sum()
 
@@ -80,17 +89,36 @@ def _least_squares(errors: np.ndarray) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _most_likely(chances: np.ndarray) -> np.ndarray:
-    """`chances` is what each member gave each row's true class."""
+def _least_loss(evidence: OutOfFold) -> np.ndarray:
+    """By the metric itself, for those that squared errors are no guide to."""
+    from scipy.optimize import minimize
+
+    metric, (count, rows) = evidence.objective.metric, evidence.predictions.shape
+    own = np.array([metric.loss(evidence.score(predictions)) for predictions in evidence.predictions])
+    best = 1.0 * (np.arange(count) == own.argmin())
+    if own.min() <= 0:
+        return best
+
+    def loss(weights: np.ndarray) -> float:
+        blended = evidence.blended(weights / weights.sum())
+        return metric.loss(evidence.score(blended)) / own.min() + _PULL_ROWS * weights @ weights / rows
+
+    whole = {"type": "eq", "fun": lambda weights: weights.sum() - 1}
+    found = minimize(loss, best, bounds=[(0, 1)] * count, constraints=whole, options={"maxiter": _STEPS, "eps": 1e-4})
+    return found.x if found.fun < loss(best) else best
+
+
+def _most_likely(chances: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """`chances` is what each member gave each row's true class. The rows' weights, `counted`, average one."""
     from scipy.optimize import minimize
 
     count, rows = chances.shape
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         # Adding the weights' sum puts the free minimum on the simplex.
-        mixed, pull = weights @ chances + 1e-15, 2 * weights / rows
-        value = weights.sum() - np.log(mixed).mean() + weights @ pull
-        return value, 1 - chances @ (1 / mixed) / rows + 2 * pull
+        mixed, pull = weights @ chances + 1e-15, _PULL_ROWS * weights / rows
+        value = weights.sum() - (counted * np.log(mixed)).mean() + weights @ pull
+        return value, 1 - chances @ (counted / mixed) / rows + 2 * pull
 
     start, bounds = np.full(count, 1 / count), [(1e-9, 1)] * count
     weights = minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": _STEPS}).x

@@ -78,7 +78,9 @@ def _settle(experiment: Experiment, tuner: Tuner, trial: Trial, records: list[Re
         tuner.sampler.tell(trial, loss)
     else:
         identity = (experiment.settings.seed, tuner.method, tuner.candidate.label, tuner.scored_on[0].index)
-        tuner.sampler = Sampler(tuner.candidate, records[0].params, loss, identity, paths=True)
+        # A path holds least-squares fits, with no correction.
+        paths = not (metric.power or experiment.objective.quantile)
+        tuner.sampler = Sampler(tuner.candidate, records[0].params, loss, identity, paths)
 
 
 def _clearly_lower(losses: list[float], default: list[float]) -> bool:
