@@ -9,6 +9,7 @@ from catbench.report.command_line import train_command
 from catbench.report.document import Sentence
 from catbench.report.precision import Precision
 
+_TRIFLE = 0.01  # The best of many pipelines beats a constant by this much through luck alone.
 _WORTH_SAVING = 0.7  # Of the best pipeline's time. Timings wobble by less.
 
 
@@ -22,9 +23,9 @@ def answer(result: Result, saved_as: str | None = None) -> list[Sentence]:
         name, score = f"Ensemble: {chosen.strategy} of {counted(len(chosen.members), 'pipeline')}", chosen.mean
     scale = f"A constant prediction scores {show.score(result.constant)}."
     sentences = [Sentence(f"{name}, {metric.title} {show.score(score)}. {scale}", "best")]
-    if metric.loss(score) >= metric.loss(result.constant):
+    if metric.loss(score) >= (1 - _TRIFLE) * metric.loss(result.constant):
         sentences.append(
-            Sentence("That is no better than the constant: these features do not predict the target.", "bad")
+            Sentence("That is no better than the constant, or hardly: these features do not predict the target.", "bad")
         )
     sentences += _objective(result, (chosen or best).total_ratio)
     if chosen:
@@ -101,9 +102,9 @@ def _rivals(result: Result, best: Cell) -> list[Sentence]:
     cheapest = min([best, *as_good], key=lambda cell: cell.seconds)
     if cheapest.seconds > _WORTH_SAVING * best.seconds:
         return [Sentence(text), Sentence("Nothing as good is much cheaper.")]
-    most = f", and at most {_percent(cheapest.interval[1] / scale)} worse" if cheapest.interval and scale else ""
+    most = f". It could be up to {_percent(cheapest.interval[1] / scale)} worse" if cheapest.interval and scale else ""
     cost = f"{duration(cheapest.seconds)} a fit against {duration(best.seconds)}"
-    return [Sentence(text), Sentence(f"Cheapest that is as good: {cheapest.name}, {cost}{most}.")]
+    return [Sentence(text), Sentence(f"Cheapest that scored as well: {cheapest.name}, {cost}{most}.")]
 
 
 def _forward(result: Result, best: Cell, forward: Forward) -> Sentence:

@@ -89,7 +89,7 @@ def live_table(cells: Sequence[Cell]) -> TextTable:
 
 def _so_far(cell: Cell) -> Entry:
     if cell.mean is None:
-        return Entry("failed", "bad") if cell.status == "failed" else Entry("·", "faint")
+        return Entry("·" if cell.reason is None else cell.status, "bad" if cell.status == "failed" else "faint")
     return Entry(rounded(cell.mean) + (sample_mark(cell.sample_rows) if cell.sample_rows else f" ×{len(cell.scores)}"))
 
 
@@ -158,7 +158,7 @@ def sample_mark(rows: int) -> str:
 
 def _shows_spread(result: Result) -> bool:
     """Not where cells ran different numbers of splits, some of them only one."""
-    return not any(cell.stopped_early for cell in result.cells)
+    return all(not cell.stopped_early and cell.std is not None for cell in result.cells if cell.scores)
 
 
 def _legend(result: Result) -> str:

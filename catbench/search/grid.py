@@ -79,7 +79,9 @@ class Grid:
         }
         if not self._has_scores:
             for key in efforts:
-                self._show(key, [], None)
+                self.experiment.watcher.cell(
+                    Cell(method=key[0], model=key[1], status="skipped")
+                )  # No reason: yet to run.
         total, late = sum(effort.splits for effort in efforts.values()), False
         try:
             for record in runner.run(self._jobs(efforts, runner.workers)):
@@ -102,7 +104,8 @@ class Grid:
 
     def _show(self, key: Key, records: Iterable[Record], sample_rows: int | None) -> None:
         cell = make_cell(*key, records, self.experiment.objective.metric)
-        self.experiment.watcher.cell(structs.replace(cell, sample_rows=sample_rows))
+        if cell.scores or key in self._broken:
+            self.experiment.watcher.cell(structs.replace(cell, sample_rows=sample_rows))
 
     def _keep(self, efforts: Mapping[Key, Effort], found: dict[Key, dict[int, Record]]) -> None:
         lengths = {key: next(n for n in range(len(own) + 1) if n not in own) for key, own in found.items()}

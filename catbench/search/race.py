@@ -34,7 +34,7 @@ def race_all_splits(grid: Grid, runner: Runner) -> None:
     """`--race`: the leader runs every split, and the others until they are settled."""
     checkpoints = [*(count for count in _RACE_CHECKPOINTS if count < len(grid.splits)), len(grid.splits)]
     grid.run(runner, dict.fromkeys(grid.keys, Effort(checkpoints[0])))
-    _race(grid, runner, checkpoints, leader_splits=len(grid.splits), covered=len(grid.splits))
+    _race(grid, runner, checkpoints, leader_splits=len(grid.splits), champion_splits=1, covered=len(grid.splits))
 
 
 def settle(grid: Grid, runner: Runner, covered: int) -> None:
@@ -50,10 +50,12 @@ def settle(grid: Grid, runner: Runner, covered: int) -> None:
     steady = min(int(np.searchsorted(held_out, _STEADY_ROWS)) + 1, covered)
     last = len(grid.splits) if held_out[covered - 1] < _STEADY_ROWS else covered
     checkpoints = sorted({count for count in (1, 2, steady, covered, last) if count <= last})
-    _race(grid, runner, checkpoints, steady, covered)
+    _race(grid, runner, checkpoints, leader_splits=steady, champion_splits=steady, covered=covered)
 
 
-def _race(grid: Grid, runner: Runner, checkpoints: list[int], leader_splits: int, covered: int) -> None:
+def _race(
+    grid: Grid, runner: Runner, checkpoints: list[int], leader_splits: int, champion_splits: int, covered: int
+) -> None:
     margin, is_cheap = grid.experiment.settings.margin, len(grid.experiment.dataset) <= _CHEAP_ROWS
     while losses := grid.losses():
         keys, pairs = list(losses), Pairs(list(losses.values()))
@@ -67,6 +69,9 @@ def _race(grid: Grid, runner: Runner, checkpoints: list[int], leader_splits: int
                 further = next((count for count in checkpoints if count > pairs.counts[place]), checkpoints[-1])
                 wanted[place] = max(wanted[place], further)
             wanted[leader] = max(*wanted[among], leader_splits if among is contests[0] else 1)
+        # Encodings are set against each other at their best, so those cells should share their splits.
+        for key in _firsts((keys[place] for place in np.argsort(pairs.levels, kind="stable")), _method):
+            wanted[keys.index(key)] = max(wanted[keys.index(key)], champion_splits)
         if (wanted == pairs.counts).all():
             return
         grid.run(runner, {key: Effort(int(count)) for key, count in zip(keys, wanted, strict=True)})
