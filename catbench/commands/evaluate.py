@@ -61,7 +61,7 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
     shifts = [*reuse, *drift.shifts(batches.unreadable), *numbers.shifts(), *_duplicates(model, fingerprints)]
     truth, predictions, plain, given = (values[scored] for values in per_row)
     weights = given if model.schema.weight else None
-    _check_scorable(model, truth, batches.name)
+    check_scorable(model, truth, batches.name)
     constant = as_used(metric, truth, plain, weights)
     cell, batch = _unscored_cell(model, truth, predictions), None
     if cell.status == "ok":
@@ -117,7 +117,7 @@ def _unscored_cell(model: SavedModel, truth: np.ndarray, predictions: np.ndarray
     return Cell(method=method, model=name, status="ok")
 
 
-def _check_scorable(model: SavedModel, truth: np.ndarray, name: str) -> None:
+def check_scorable(model: SavedModel, truth: np.ndarray, name: str) -> None:
     metric = model.objective.metric
     if refused := metric.refused_targets(truth):
         raise CatbenchError(

@@ -39,7 +39,7 @@ class ModelCard(Struct, kw_only=True):
     constant: float  # The score of a prediction that ignores every feature.
     optimistic: bool  # Whether its parameters were tuned on the rows that scored it.
     splits: SplitsInfo
-    imports: list[str]  # Import paths, which predicting needs leave to load.
+    imports: list[str]  # Import paths, which other commands need leave to load.
     command: str
     config: str | None  # The TOML that the command reads.
     versions: dict[str, str]
@@ -76,7 +76,7 @@ def model_card(model: SavedModel) -> ModelCard:
         constant=result.constant,
         optimistic=any(cell.optimistic for cell in result.cells),
         splits=result.splits,
-        imports=foreign_paths(model),
+        imports=foreign_paths(model) + ([model.objective.metric_name] if model.objective.imported_metric else []),
         command=command,
         config=config or None,
         versions=result.versions,
@@ -95,7 +95,9 @@ def card_blocks(card: ModelCard) -> list[Block]:
     if card.optimistic:
         blocks.append(Sentence("That score is optimistic: parameters were tuned on the same rows.", "bad"))
     if card.imports:
-        blocks.append(Sentence(f"It holds {listed(card.imports)}, so using it needs --allow-import.", "bad"))
+        blocks.append(
+            Sentence(f"It holds {listed(card.imports)}, which other commands load only with --allow-import.", "bad")
+        )
     columns: list[list[str | Entry]] = [[c.name, c.kind, _remarks(c)] for c in card.columns]
     unneeded = f"Not needed: {listed(card.left_out)}." if card.left_out else ""
     title = f"It needs {counted(len(columns), 'column')}"

@@ -72,6 +72,20 @@ def test_thin_levels_that_do_act_keep_their_place_on_training_rows():
     assert model.explain(table).importance[0].column == "serial"
 
 
+def test_a_number_that_a_deep_tree_memorised_gets_no_credit():
+    table = planted(2000).assign(serial=np.random.default_rng(3).random(2000))
+    model = catbench.train(table, "y", method="ohe", model="tree(max_depth=40,min_samples_leaf=1)", **QUICK)
+    increases = {item.column: item.increase for item in model.explain(table).importance}
+    assert max(increases["serial"], increases["zone"]) < 0.4 * min(increases["plan"], increases["size"])
+
+
+def test_levels_that_training_lacked_are_counted_across_batches(overfitted, monkeypatch):
+    monkeypatch.setattr("catbench.io.frames._CELLS_PER_PART", 500)
+    table = planted(400, seed=1).assign(zone=np.repeat(["up", "down", "west", "up"], 100))
+    counts = {item.level: item.rows for item in overfitted.explain(table).levels if item.column == "zone"}
+    assert counts == {"up": 200, "down": 100, "west": 100}
+
+
 def test_training_rows_are_left_out_when_there_are_enough_others(overfitted):
     fresh = planted(500, seed=1)
     found = overfitted.explain(pd.concat([planted(), fresh]))
@@ -125,6 +139,8 @@ def test_bad_input_is_refused_and_nothing_is_lost(overfitted, tmp_path):
         overfitted.explain(table.drop(columns="plan"))
     with pytest.raises(CatbenchError, match="has one row"):
         overfitted.explain(table[:1])
+    with pytest.raises(CatbenchError, match="cannot score"):
+        catbench.explain(STORED / "regression.catbench", pd.read_csv(STORED / "train.csv").assign(y=-5))
     other.write_text(overfitted.result.to_json())
     with pytest.raises(CatbenchError, match="Will not replace"):
         overfitted.explain(table, other)

@@ -72,6 +72,14 @@ def test_boosters_give_their_librarys_own_values(library):
     assert found == pytest.approx(own[:, :2] * pipeline.learner.output.scale, rel=1e-3, abs=1e-2)
 
 
+@pytest.mark.parametrize("name", ["ridge", "lightgbm", "knn"])
+def test_under_an_exposure_they_add_up_to_the_total(name, table):
+    table = table.assign(years=np.resize([0.5, 1, 4], len(table)))
+    model = catbench.train(table, "y", method="ohe", model=name, exposure="years", **QUICK)
+    check_sums(model, table[:9])
+    assert "years" not in {item.column for item in model.explain(table.drop(columns="y")).importance}
+
+
 def test_an_ensemble_has_reasons_and_an_explanation(table):
     model = catbench.ensemble(table, "y", methods="ohe", models="ridge,tree", strategy="mean", jobs=1)
     assert len(model.saved.members) == 2

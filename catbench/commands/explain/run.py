@@ -13,7 +13,7 @@ from catbench.base.options import ReadingOptions, with_keywords
 from catbench.base.seeds import random_stream
 from catbench.base.settings import Data, Settings
 from catbench.base.text import counted, listed
-from catbench.commands.evaluate import fresh_rows
+from catbench.commands.evaluate import check_scorable, fresh_rows
 from catbench.commands.explain.reading import read_rows
 from catbench.commands.explain.reliance import column_importance, level_counts
 from catbench.data.dataset import Dataset
@@ -118,8 +118,9 @@ def _rows_to_judge(model: SavedModel, rows: Dataset) -> tuple[Dataset, bool, lis
     """The rows for importance and errors, and whether the model trained on them."""
     trained_on, notices = False, []
     if rows.target is not None:
+        check_scorable(model, rows.y, rows.name)
         fresh, trained_on, _ = fresh_rows(model, row_fingerprints(rows))
-        if (left_out := int(np.count_nonzero(~fresh))) > 0 and len(rows) - left_out >= min(_FEWEST_FRESH, left_out):
+        if (left_out := int(np.count_nonzero(~fresh))) > 0 and len(rows) - left_out >= min(_FEWEST_FRESH, left_out + 1):
             rows = rows.take(fresh)
             notices.append(f"Importance and errors leave out {counted(left_out, 'training row')}.")
         elif left_out:
