@@ -16,7 +16,7 @@ from catbench.runner.records import Record, losses_of, make_cell
 from catbench.runner.runner import Runner
 from catbench.stats.pairs import Losses
 
-_JOBS_PER_WORKER = 3  # With fewer in a round, workers stand idle while the longest ends.
+_JOBS_PER_WORKER = 2  # With fewer in a round, workers stand idle while the longest ends.
 
 
 class Effort(NamedTuple):
@@ -138,4 +138,6 @@ class Grid:
                 )
                 if is_first and self.deadline and running:
                     yield self.experiment.job(method, split, [running.pop(0)], by_level=True)
-                yield self.experiment.job(method, split, running, by_level=not index, deadline=self.deadline)
+                yield self.experiment.job(
+                    method, split, running, by_level=not index, reuse=shares > 1, deadline=self.deadline
+                )

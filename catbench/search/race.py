@@ -14,10 +14,11 @@ from catbench.stats.estimates import ALPHA
 from catbench.stats.pairs import Pairs
 from catbench.stats.verdicts import is_equivalent
 
-_EARLY_ALPHA = 0.005  # For stopping a cell. Its few looks at the data add little to the final test's error rate.
+_EARLY_ALPHA = 0.02  # Stricter than a verdict's, since the data is looked at again. benchmarks/verdicts.py has the sum.
 _RACE_CHECKPOINTS = (4, 6, 9, 13, 20, 30, 50, 100)
 _STEADY_ROWS = 5000  # Held-out rows that pin a score down. The leader runs until it has these, or all there are.
-_FINALISTS = 4  # Rivals that go on once every row has been held out. Further splits add no rows, so few are worth it.
+_LUCKY_ROWS = 2500  # On fewer rows, the luck of the folds can decide between close rivals.
+_FINALISTS = 3  # Rivals that go on once every row has been held out. Further splits add no rows, so few are worth it.
 _CHEAP_ROWS = 1200  # Up to here a fit costs so little that rivals which are nearly shown to be worse go on too.
 _NEARLY = 0.3
 _FEW_MODELS = 3  # Someone who names this few wants each one's best encoding too.
@@ -48,7 +49,7 @@ def settle(grid: Grid, runner: Runner, covered: int) -> None:
             keys = _neighbours_of_best(grid, rows)
     held_out = np.cumsum([len(split.test) for split in grid.splits])
     steady = min(int(np.searchsorted(held_out, _STEADY_ROWS)) + 1, covered)
-    last = len(grid.splits) if held_out[covered - 1] < _STEADY_ROWS else covered
+    last = len(grid.splits) if held_out[covered - 1] < _LUCKY_ROWS else covered
     checkpoints = sorted({count for count in (1, 2, steady, covered, last) if count <= last})
     _race(grid, runner, checkpoints, leader_splits=steady, champion_splits=steady, covered=covered)
 

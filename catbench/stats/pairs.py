@@ -14,7 +14,7 @@ from scipy.special import ndtri, stdtr
 from catbench.base.seeds import random_stream
 from catbench.stats.estimates import Estimate
 
-_DRAWS = 2000  # Ten of them lie beyond the strictest level that is used.
+_DRAWS = 2000  # Forty of them lie beyond the strictest level that is used.
 # Rows cannot show the luck of one fit, so a variance is raised by at least this share, over the number of splits.
 _FIT_LUCK = 0.4
 _ROUNDING = 1e-4  # Of the loss. Pipelines that differ by less are the same one.
