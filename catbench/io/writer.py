@@ -20,8 +20,10 @@ def is_parquet_name(destination: PathText) -> bool:
     return Path(destination).suffix.lower() in (".parquet", ".pq")
 
 
-def separator_for(destination: PathText) -> str:
-    return "\t" if Path(destination).name.lower().removesuffix(".gz").endswith(".tsv") else ","
+def separator_for(destination: PathText, decimal: str = ".") -> str:
+    if Path(destination).name.lower().removesuffix(".gz").endswith(".tsv"):
+        return "\t"
+    return ";" if decimal == "," else ","
 
 
 def write_table(frames: Iterable[pl.DataFrame], destination: PathText) -> None:

@@ -177,3 +177,19 @@ def test_gzip_on_standard_input(cli, table):
     table.to_csv(packed, index=False, compression="gzip")
     done = cli("encode", "-", "-m", "numeric", input=packed.getvalue(), text=False)
     assert pd.read_csv(io.BytesIO(done.stdout)).town.tolist() == table.town.str[-1].astype(int).tolist()
+
+
+@pytest.mark.parametrize("method", ["dbe", "target"])
+def test_codes_take_the_decimal_mark_of_the_copied_numbers(tmp_path, table, method):
+    european = {"sep": ";", "decimal": ","}
+    plain, other, saved, out = (tmp_path / name for name in ("plain.csv", "other.csv", "e.catbench", "out.csv"))
+    table.to_csv(plain, index=False)
+    table.to_csv(other, index=False, **european)
+    encode(plain, method, target="y", output=out)
+    expected = pd.read_csv(out)
+    assert "decimal commas" in encode(other, method, target="y", output=out, save=saved).notices[0]
+    pd.testing.assert_frame_equal(pd.read_csv(out, **european), expected)
+    for form in ({}, european):
+        table.assign(size=table["size"] + 0.25).to_csv(other, index=False, **form)
+        encode(other, using=saved, output=out)
+        assert pd.read_csv(out, **form).select_dtypes("number").shape == expected.shape

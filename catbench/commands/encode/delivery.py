@@ -67,7 +67,7 @@ def deliver(output: OutgoingTable, destination: PathText | None, data: Data) -> 
         write_table(output.frames(), destination)
     else:
         with suppress(BrokenPipeError):  # A reader such as `head` has seen enough, but the other outputs are still due.
-            write_text(one_ahead(output.csv(separator_for(destination))), destination)
+            write_text(one_ahead(output.csv(separator_for(destination, output.decimal))), destination)
     return None
 
 

@@ -25,6 +25,7 @@ class OutgoingTable:
     features: Features
     pieces: list[Piece]  # The source of a copy is spelled as in this table.
     batches: Iterable[EncodedBatch]
+    decimal: str = "."  # Of the numbers that are copied, and so of the codes beside them in text.
 
     @property
     def names(self) -> list[str]:
@@ -47,7 +48,7 @@ class OutgoingTable:
         header = _quoted(pl.Series(self.names), separator).str.join(separator).item()
         yield memoryview(f"{header}\n".encode())
         books = {p.index: self.features.codebooks[p.index] for p in self.pieces if p.origin == "codebook"}
-        joined = {index: _joined_rows(book, separator) for index, book in books.items()}
+        joined = {index: self._marked(_joined_rows(book, separator)) for index, book in books.items()}
         for batch in self._short_batches():
             columns = []
             for piece in self.pieces:
@@ -56,11 +57,14 @@ class OutgoingTable:
                 elif piece.origin == "codebook" and (places := _table_rows(batch, piece.index)) is not None:
                     columns.append(joined[piece.index].gather(places))
                 else:
-                    columns.append(_joined(self._values(batch, piece), separator))
+                    columns.append(self._marked(_joined(self._values(batch, piece), separator)))
             frame = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
             # A lone empty cell would be a blank line, which readers skip.
             empty = '""' if len(self.names) == 1 else ""
             yield as_csv(frame, include_header=False, separator=separator, quote_style="never", null_value=empty)
+
+    def _marked(self, codes: pl.Series) -> pl.Series:
+        return codes if self.decimal == "." else codes.str.replace_all(".", self.decimal, literal=True)
 
     def _values(self, batch: EncodedBatch, piece: Piece) -> np.ndarray:
         if piece.origin == "number":

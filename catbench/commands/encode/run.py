@@ -11,6 +11,7 @@ from catbench.base.files import PathText, all_or_none, check_kind, check_outputs
 from catbench.base.options import EncodeOptions, with_keywords
 from catbench.base.settings import Data, Settings
 from catbench.base.text import listed
+from catbench.commands.encode.decimals import new_mark, training_mark
 from catbench.commands.encode.delivery import check_size, deliver, is_sparse_name, write_map
 from catbench.commands.encode.fitting import NewTable, fit_table, training_batches
 from catbench.commands.encode.layout import OutputColumn, describe, matrix_layout, table_layout
@@ -24,6 +25,7 @@ from catbench.encoders.features import Features, FittedFeatures
 from catbench.io.names import ColumnFinder
 from catbench.io.reader import is_path, open_table
 from catbench.io.table import Table
+from catbench.io.writer import is_parquet_name, separator_for
 from catbench.storage.saved_encoder import SavedEncoder, SeenRows
 
 
@@ -164,9 +166,9 @@ class _Encoder:
         if texts := [column.name for column in self.schema.columns if column.kind == "text" and column.name in copied]:
             self.notices.append(f"Free text is copied as it is: {listed(texts)}. --features turns it into numbers.")
         self.notices += fitted.rows.notices
-        output = OutgoingTable(replay.table, self.features, self.pieces, training_batches(replay, copied, fitted))
-        check_size(output, len(fitted.rows), destination)
-        return output
+        batches, decimal = training_batches(replay, copied, fitted), training_mark(self.schema, copied)
+        output = OutgoingTable(replay.table, self.features, self.pieces, batches, decimal)
+        return self._checked(output, len(fitted.rows), destination)
 
     def for_new_rows(self, table: Table, destination: PathText | None) -> OutgoingTable:
         copies = [piece for piece in self.pieces if piece.origin == "copy"]
@@ -191,8 +193,17 @@ class _Encoder:
         if self.seen is not None:
             refuse_copies(self.seen, self.schema, table, self.settings)
         self.new_rows.append(new)
-        output = OutgoingTable(table, self.features, pieces, new.batches())
-        check_size(output, 1, destination)
+        copied = {piece.source: names[piece.source] for piece in copies if piece.source in names}
+        decimal = new_mark(self.schema, copied, table, self.settings)
+        return self._checked(OutgoingTable(table, self.features, pieces, new.batches(), decimal), 1, destination)
+
+    def _checked(self, output: OutgoingTable, rows: int, destination: PathText | None) -> OutgoingTable:
+        check_size(output, rows, destination)
+        if output.decimal == "," and destination is not None and not is_parquet_name(destination):
+            between = "semicolons" if separator_for(destination, ",") == ";" else "tabs"
+            self.notices.append(
+                f"{output.table.name} has decimal commas, so its codes do too, with {between} between the cells."
+            )
         return output
 
 
