@@ -1,6 +1,7 @@
 """Name the features that give the target away.
 
 Sort the rows by a feature. If neighbours then have nearly the same target, that feature alone all but determines it.
+A feature that is filled in for one class only need not determine it, and is looked for apart.
 """
 
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ import numpy as np
 from catbench.base.seeds import random_stream
 from catbench.base.text import listed
 from catbench.data.dataset import Dataset
+from catbench.io.table import MISSING_WORDS
 
 _SAMPLE_ROWS = 5000
 # How far neighbours' targets may differ, as a share of how far any two rows' do. One wrong class counts in full.
@@ -19,17 +21,53 @@ _LIMIT_FOR_CLASSES = 0.1
 _FEWEST_TELLING_PAIRS = 8
 # A column in which most rows have a level to themselves says little about most rows.
 _FEWEST_PAIRS_PER_ROW = 0.3
+_LEAST_COVERED = 0.2  # Of a class's rows. A column that is filled in for fewer lifts a score little.
+_SLIPS = 0.02  # Of the filled rows that chance would give the other classes.
+_CHANCE = 1e-6  # That luck puts every filled row in one class.
 
 
 def leak_notices(dataset: Dataset) -> list[str]:
-    if not (names := leaking_columns(dataset)):
-        return []
     assert dataset.schema.target is not None
-    subject, pronoun = ("alone gives", "it") if len(names) == 1 else ("each give", "they")
-    return [
-        f"{listed(repr(name) for name in names)} {subject} away the target '{dataset.schema.target.name}' almost "
-        f"exactly. If {pronoun} would not be known when predicting, every score is too good: use --drop."
+    target, names = dataset.schema.target.name, leaking_columns(dataset)
+    by_class: dict[str, list[str]] = {}
+    for name, label in filled_for_one_class(dataset).items():
+        if name not in names:
+            by_class.setdefault(label, []).append(name)
+    exact = _notice(names, ("alone gives", "each give"), f"away the target '{target}' almost exactly")
+    return ([exact] if names else []) + [
+        _notice(own, ("is", "are"), f"filled in only where '{target}' is {label}") for label, own in by_class.items()
     ]
+
+
+def _notice(names: list[str], verbs: tuple[str, str], finding: str) -> str:
+    verb, pronoun = (verbs[0], "it") if len(names) == 1 else (verbs[1], "they")
+    return (
+        f"{listed(repr(name) for name in names)} {verb} {finding}. "
+        f"If {pronoun} would not be known when predicting, every score is too good: use --drop."
+    )
+
+
+def filled_for_one_class(dataset: Dataset) -> dict[str, str]:
+    """Features such as a reason for leaving, which only those who left can have. With each, that class."""
+    if not dataset.schema.classes:
+        return {}
+    rows, found = dataset.take(_distinct_sample(dataset)), {}
+    sizes = np.bincount(rows.y)
+    for name, filled in _filled(rows):
+        counts = np.bincount(rows.y[filled], minlength=len(sizes))
+        own, share = counts.max(), sizes[counts.argmax()] / len(rows)
+        only = counts.sum() - own <= _SLIPS * counts.sum() * (1 - share)
+        if only and own >= _LEAST_COVERED * share * len(rows) and share**own < _CHANCE:
+            found[name] = dataset.schema.classes[counts.argmax()]
+    return found
+
+
+def _filled(rows: Dataset) -> Iterator[tuple[str, np.ndarray]]:
+    for number, values in zip(rows.schema.numbers, rows.numbers.T, strict=True):
+        yield number.column.name, ~np.isnan(values)
+    for column, codes, levels in zip(rows.schema.categories, rows.codes.T, rows.levels, strict=True):
+        used, places = np.unique(codes, return_inverse=True)
+        yield column.name, np.array([levels[code].lower() not in MISSING_WORDS for code in used])[places]
 
 
 def leaking_columns(dataset: Dataset) -> list[str]:

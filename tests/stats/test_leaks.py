@@ -14,7 +14,7 @@ from catbench.commands.inspect import inspect
 from catbench.data.load import load_dataset
 from catbench.data.splits import repeated_splits
 from catbench.runner.experiment import open_experiment
-from catbench.stats.leaks import leaking_columns
+from catbench.stats.leaks import leak_notices, leaking_columns
 
 
 def normal(rows=240):
@@ -50,6 +50,14 @@ def test_names_a_feature_made_from_a_numeric_target(table, make):
 def test_names_a_feature_made_from_the_class(make, classes):
     table = make_table(classes=classes)
     assert leaking_columns(dataset_of(table.assign(leak=make(table.y)))) == ["leak"]
+
+
+@pytest.mark.parametrize("cells", [normal(), np.resize(["cost", "moved"], 240)], ids=["numbers", "labels"])
+def test_names_a_feature_filled_for_one_class(cells):
+    table, some = make_table(classes=3), np.arange(240) % 2 == 0
+    table = table.assign(reason=pd.Series(cells).where(some & (table.y == "class 1")))
+    (notice,) = leak_notices(dataset_of(table.assign(sparse=pd.Series(cells).where(some))))
+    assert notice.startswith("'reason' is filled in only where 'y' is class 1.")
 
 
 def test_is_quiet_on_strong_features_rare_levels_sorted_files_and_repeated_rows(table):
