@@ -49,6 +49,11 @@ def check_names(names: list[str], table: str) -> None:
         )
 
 
+def numbered_names(count: int) -> list[str]:
+    """For a table with no header."""
+    return [f"column_{place + 1}" for place in range(count)]
+
+
 def unique_names(wanted: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:
     """Number any name that is taken. Letter case is ignored, as databases and spreadsheets ignore it."""
     taken = {name.casefold() for name in reserved}

@@ -38,6 +38,11 @@ def submit(tmp_path):
         ("y 5.5 6.5", "Row,y 1,0 2,0", {"by_position": True}, "Row,y 1,5.5 2,6.5"),
         ("id,y a,5.5 b,6.5 ,7.5", "id,y b,0 a,0", {}, "id,y b,6.5 a,5.5"),
         ("y 5.5 6.5", "id,y b,0 a,0", {"by_position": True}, "id,y b,5.5 a,6.5"),
+        ("id,y a,5.5 b,6.5 ,7.5 ,7.5", None, {}, "id,y a,5.5 b,6.5"),
+        ('id,y "1,001",5.5 999,6.5', "id,y 999,0 1001,0", {}, "id,y 999,6.5 1001,5.5"),
+        ("id,y 1.000,5.5 2.000,6.5", "id,y 2,0 1,0", {}, "id,y 2,6.5 1,5.5"),
+        ("column_1,y 7,5.5 3,6.5", "id,y 3,0 7,0", {}, "id,y 3,6.5 7,5.5"),
+        ("column_1,y 1,5.5 2,6.5", "id,y 2,0 1,0", {"by_position": True}, "id,y 2,5.5 1,6.5"),
         ("id,y a,1 b,0", "id,y a,0 b,1", {}, "id,y a,1 b,0"),
         ("id,y a,true b,false", "id,y a,False b,True", {}, "id,y a,True b,False"),
         ("id,y a,NA b,EU", "id,y a,EU b,EU", {}, "id,y a,NA b,EU"),
@@ -113,3 +118,8 @@ def test_real_competitions(shared_data, tmp_path, train, target, test, sample):
     catbench.submit_format(model.predict(shared_data / test), shared_data / sample, output=tmp_path / "out.csv")
     written, wanted = pd.read_csv(tmp_path / "out.csv"), pd.read_csv(shared_data / sample)
     assert written.dtypes.equals(wanted.dtypes) and written.iloc[:, 0].equals(wanted.iloc[:, 0])
+
+
+def test_a_saved_row_count_is_no_id(submit):
+    with pytest.raises(CatbenchError, match="--by-position"):
+        submit("column_1,y 1,5.5 2,6.5", "id,y 2,0 1,0")

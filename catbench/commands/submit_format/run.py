@@ -1,9 +1,10 @@
 """`submit-format`: put predictions under a competition's header, in its order, and check them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
+import numpy as np
 import polars as pl
 
 from catbench.base.config import make_settings
@@ -12,12 +13,15 @@ from catbench.base.files import PathText, check_kind, check_outputs
 from catbench.base.options import FileOptions, with_keywords
 from catbench.base.settings import Data, Settings
 from catbench.base.text import counted, listed
-from catbench.commands.submit_format.sheet import Sheet, are_probabilities, read_sheet
+from catbench.commands.submit_format.sheet import Sheet, are_probabilities, as_numbers, read_sheet
 from catbench.commands.submit_format.wanted import Labelling, as_wanted
+from catbench.data.identifiers import is_saved_index
 from catbench.data.vocabulary import level_keys
-from catbench.io.names import ColumnFinder
+from catbench.io.names import ColumnFinder, numbered_names
 from catbench.io.writer import write_table
 from catbench.storage.saved import HasSavedModel, as_saved
+
+_GROUPED_DIGITS = r"^[0-9]{1,3}(?:[.,'\s][0-9]{3})*$"
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,9 @@ def run_submission(
     if request.sample is not None and (request.ids is not None or request.target):
         raise CatbenchError("The sample gives the header and the ids. Leave out --target and --ids, or --sample.")
     own = read_sheet(predictions, settings)
-    sample = _from_flags(own, request, settings) if request.sample is None else read_sheet(request.sample, settings)
+    sample = None if request.sample is None else read_sheet(request.sample, settings)
+    own = _without_row_numbers(own, sample, request)
+    sample = sample or _from_flags(own, request, settings)
     id_name = _sample_id(sample, own, request.id)
     ids, examples = sample.cells[id_name], sample.cells.drop(id_name)
     if not examples.width:
@@ -115,7 +121,8 @@ def _from_flags(own: Sheet, request: SubmissionRequest, settings: Settings) -> S
         name = request.id or own_id
         ids = source.cells[ColumnFinder(source.cells.columns).require(name) if name else source.cells.columns[0]]
     elif own_id:
-        ids = own.cells[own_id]
+        source = _without_spare_rows(own, own_id, None)
+        ids = source.cells[own_id]
     else:
         raise CatbenchError(f"{own.name} has no id column. Give --sample FILE, or --ids FILE with the test rows.")
     names = [request.target] if request.target else [name for name in own.cells.columns if name != own_id]
@@ -147,20 +154,39 @@ def _own_id(own: Sheet, id_name: str | None, wanted: list[str]) -> str | None:
     return None if are_probabilities(own.cells) or ColumnFinder(wanted).has(first) else first
 
 
-def _without_spare_rows(own: Sheet, id_name: str, wanted: int) -> Sheet:
+def _without_row_numbers(own: Sheet, sample: Sheet | None, request: SubmissionRequest) -> Sheet:
+    """predict copies a saved index. One that only counts the rows would pair them by position, unasked."""
+    first = own.cells.to_series()
+    named = first.name in (request.id, *(sample.cells.columns if sample else ()))
+    if named or own.cells.width == 1 or not is_saved_index(first.name, numbered_names(1)):
+        return own
+    numbers = as_numbers(first.drop_nulls())
+    counts = len(numbers) and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
+    return replace(own, cells=own.cells[:, 1:]) if counts or request.by_position else own
+
+
+def _without_spare_rows(own: Sheet, id_name: str, wanted: int | None) -> Sheet:
     """predict also answers a test file's empty rows, which the competition does not ask for."""
     named = own.cells[id_name].is_not_null()
-    if named.all() or named.sum() != wanted:
+    # With no list of ids, a row that lacks one may be a case. Those at the very end are what spreadsheets leave.
+    spare = named.sum() == wanted if wanted else named.any() and named.head(int(named.sum())).all()
+    if named.all() or not spare:
         return own
-    notice = f"Left out {counted(len(named) - wanted, 'prediction')} with no {id_name}."
+    notice = f"Left out {counted(own.cells[id_name].null_count(), 'prediction')} with no {id_name}."
     return Sheet(own.name, own.cells.filter(named), own.lines[named.to_numpy()], [*own.notices, notice])
+
+
+def _keys(ids: pl.Series) -> pl.Series:
+    """A spreadsheet may show the id 1001 as 1,001 or 1.001, and the id 1 as 1.000."""
+    grouped = ids.str.contains(_GROUPED_DIGITS).all() and not ids.str.ends_with(".000").all()
+    return level_keys(ids.str.replace_all(r"\D", "") if grouped else ids)
 
 
 def _check_ids(ids: pl.Series, sheet: Sheet) -> None:
     if ids.has_nulls():
         lines = listed(sheet.lines[ids.is_null().to_numpy()].tolist(), 5)
         raise CatbenchError(f"{sheet.name} has no {ids.name} on line {lines}. Every row needs an id.")
-    if len(repeated := ids.filter(level_keys(ids).is_duplicated()).unique(maintain_order=True)):
+    if len(repeated := ids.filter(_keys(ids).is_duplicated()).unique(maintain_order=True)):
         raise CatbenchError(
             f"{sheet.name} has {counted(len(repeated), 'duplicate id')} in {ids.name}: {listed(repeated, 5)}. "
             "Each id must appear once."
@@ -169,7 +195,7 @@ def _check_ids(ids: pl.Series, sheet: Sheet) -> None:
 
 def _places(own: pl.Series, wanted: pl.Series, own_name: str, sample_name: str) -> pl.Series:
     """For each wanted id, its row among the predictions."""
-    own_keys, wanted_keys = level_keys(own), level_keys(wanted)
+    own_keys, wanted_keys = _keys(own), _keys(wanted)
     places = wanted_keys.replace_strict(own_keys, pl.int_range(len(own), eager=True), default=None)
     missing, surplus = wanted.filter(places.is_null()), own.filter(~own_keys.is_in(wanted_keys.implode()))
     problems = [
@@ -186,7 +212,7 @@ def _check_by_position(own: Sheet, sample: Sheet, ids: pl.Series, allowed: bool)
     if len(own.cells) != len(ids):
         raise CatbenchError(
             f"{own.name} has {counted(len(own.cells), 'row')} and no ids, and {sample.name} has {len(ids):,}. "
-            "Predict on the competition's whole test file."
+            "Predict on the competition's whole test file, without any empty rows, since those are answered too."
         )
     if not allowed:
         raise CatbenchError(

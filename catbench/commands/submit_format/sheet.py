@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from catbench.base.settings import Data, Settings
+from catbench.data.identifiers import has_id_name
 from catbench.data.scan import Scan
 from catbench.data.schema import Column
 from catbench.data.values import ValueReader
@@ -23,13 +24,13 @@ class Sheet:
 
 
 def read_sheet(data: Data, settings: Settings) -> Sheet:
-    """Numbers that a spreadsheet wrote with commas come back plain. The first column may be ids, and is left alone."""
+    """Numbers that a spreadsheet wrote with commas come back plain. What may be ids is left alone."""
     with open_table(data, settings) as table:
         parts = list(table.parts())
         cells, lines = pl.concat(part.cells for part in parts), np.concatenate([part.lines for part in parts])
         reader = ValueReader(table, settings, lines)
         for name in table.columns[len(table.columns) > 1 :]:
-            if cells[name].str.contains(r"^[-+]?[\d.]+,[\d.,]+([eE][-+]?\d+)?$").any():
+            if not has_id_name(name) and cells[name].str.contains(r"^[-+]?[\d.]+,[\d.,]+([eE][-+]?\d+)?$").any():
                 written = Scan(lambda: parts, [name]).take(name)
                 column = Column(name=name, kind="numeric", decimal=reader.decimal(written, name, None))
                 plain = pl.Series(name, reader.values(written, column), nan_to_null=True).cast(pl.String)
