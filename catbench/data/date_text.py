@@ -18,6 +18,7 @@ _TIME = (
     r"(?:(?:t|,? +)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))? ?(?P<half>[ap]m)?"
     r" ?(?:z|utc|gmt)?(?:(?P<zone_sign>[-+])(?P<zone_hour>[0-9]{2})(?::?(?P<zone_minute>[0-9]{2}))?)?)?"
 )
+COMPACT_DATE = r"(?P<year>(?:19|20)[0-9]{2})(?P<month>[01][0-9])(?P<day>[0-3][0-9])(?:\.0)?"
 # With each form, whether its day and month could be the other way round.
 _FORMS = {
     rf"{_FULL_YEAR}[-/.](?P<month>[0-9]{{1,2}}|{_MONTH})[-/.]{_DAY}": False,
@@ -28,8 +29,12 @@ _FORMS = {
     rf"{_WEEKDAY}(?P<month>{_MONTH})[-/ ]{_DAY}(?:st|nd|rd|th)?,?[-/ ]{_YEAR}": False,
     r"(?P<year>(?:19|20)[0-9]{2})-(?P<month>0[1-9]|1[0-2])(?P<day>)": False,
     rf"(?P<month>{_MONTH})[- ]{_FULL_YEAR}(?P<day>)": False,
+    COMPACT_DATE: False,
 }
-_ROUGHLY = r"^(?:[0-9]{1,4}[-/.] ?[0-9]{1,2}(?:$|[-/.])|(?i:.{0,11}(?:" + "|".join(_MONTH_NUMBERS) + ")).*[0-9]{2})"
+_ROUGHLY = (
+    r"^(?:[0-9]{1,4}[-/.] ?[0-9]{1,2}(?:$|[-/.])|(?:19|20)[0-9]{6}(?:$|[^0-9])"
+    r"|(?i:.{0,11}(?:" + "|".join(_MONTH_NUMBERS) + ")).*[0-9]{2})"
+)
 # From 1901 to 2099, every hundred years have this many days.
 _CENTURY_DAYS, _EARLIEST_FIRST_YEAR, _LATEST_FIRST_YEAR = 36525, 1901, 2000
 # A run of two-digit years whose middle would fall after this lies in the past instead.

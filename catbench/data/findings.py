@@ -20,6 +20,8 @@ _SENTENCES = {
     "other_way": "Written the other way from the rest of the column or from training, and read alone: {}.",
     "telling": "Left out as a row number, though it would give the target away: {}. If it measures something "
     "that is known when predicting, give --numeric.",
+    "repeats": "Ids that repeat: {}. If predictions are for new ones, give --group with that column, "
+    "or scores will be too good.",
     "case": "Levels differ only in letter case: {}. --merge-case merges them.",
     "dates": "Day and month cannot be told apart in {}. --date-order dmy or mdy settles it.",
     "thousands": "Read as thousands: {}. --decimal changes that.",

@@ -23,6 +23,18 @@ _MEASURE_WORDS = frozenset(
 )
 _DATE_WORDS = frozenset({"date", "datetime", "timestamp", "dob", "datum", "fecha"})
 _ID_WORDS = {"id", "idx", "key", "uid", "uuid", "guid", "row", "rowid", "rownames", "serial"}
+_SUBJECT_WORDS = {
+    "patient",
+    "subject",
+    "participant",
+    "respondent",
+    "person",
+    "household",
+    "customer",
+    "client",
+    "user",
+}
+_NUMBER_WORDS = {"no", "nr", "num", "number"}
 _CODE_ENDINGS = ("code", "zip", "class", "type", "category", "sku")
 
 
@@ -35,6 +47,12 @@ def has_id_name(name: str) -> bool:
     words = _words(name)
     # Index counts only on its own: a price index is a measurement.
     return name.lower() in ("#", "index") or (bool(words) and (words[-1] in _ID_WORDS or words[0] == "id"))
+
+
+def names_subjects(name: str) -> bool:
+    """Whether the column, by its name, says whom or what each row is about."""
+    words = [word for word in _words(name) if word not in _NUMBER_WORDS]
+    return has_id_name(name) or (len(words) == 1 and words[0] in _SUBJECT_WORDS)
 
 
 def is_named_as_id(name: str, table: Table) -> bool:

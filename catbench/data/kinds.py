@@ -16,6 +16,8 @@ from catbench.data.free_text import Words
 from catbench.data.identifiers import (
     has_code_name,
     has_date_name,
+    has_id_name,
+    is_all_different,
     is_named_as_id,
     is_row_number,
 )
@@ -25,6 +27,7 @@ from catbench.data.number_text import is_currency
 from catbench.data.rules import Rules
 from catbench.data.scan import Cells
 from catbench.data.schema import CODE_REASONS, Column, Reason
+from catbench.data.subjects import once_per_subject, repeated_ids
 from catbench.data.values import ValueReader, in_unit, serials
 from catbench.data.vocabulary import level_keys
 
@@ -113,7 +116,9 @@ class KindJudge:
             return "boolean", "yes or no"
         if _time_unit(cells, present):
             return "numeric", "times"
-        if _is_date(cells, present, named=has_date_name(name) and not is_target):
+        # 20240131 is a date, unless it is to be predicted or is called an id and never repeats.
+        as_written = is_target or (has_id_name(name) and is_all_different(len(present), len(cells), named=True))
+        if _is_date(cells, present, named=has_date_name(name) and not is_target, from_numbers=not as_written):
             return "date", "dates"
         if self._is_numeric(cells, name, present):
             return ("numeric", "numbers") if is_target else self._kind_of_numbers(cells, name, present)
@@ -124,7 +129,7 @@ class KindJudge:
         )
 
     def _kind_of_numbers(self, cells: Cells, name: str, present: np.ndarray) -> tuple[Kind, Reason]:
-        values = cells.of(cells.vocabulary.amounts.by_decimal["."])
+        values = self.numbers(name)
         # A 1 that ticks some rows says something only as a level.
         if not present.all() and (values[present] == 1).all():
             return "unordered", "ticks"
@@ -142,8 +147,29 @@ class KindJudge:
         if not may_be_codes(distinct, counts):
             return "numeric", "numbers"
         if (sign := sign_of_codes(distinct, counts)) and _are_plain_digits(cells, known):
+            # A patient's age comes once a visit, which makes it repeat and jump as codes do.
+            is_label = has_code_name(name) or name in self.repeated_ids
+            for ids in [] if is_label else self.repeated_ids.values():
+                subjects = once_per_subject(cells.per_row(np.where(known, values, np.nan)), ids)
+                if subjects is not None and not sign_of_codes(distinct, subjects):
+                    return "numeric", "counts"
             return "unordered", sign
         return "numeric", "counts"
+
+    def numbers(self, name: str) -> np.ndarray:
+        """Per entry, under the likeliest decimal mark. An id has no decimals, whichever mark it is written with."""
+        cells, mark = self.cells[name], "."
+        evidence = weigh(cells, DECIMAL)
+        if evidence.ambiguous is not None and name not in self.reader.table.typed_numbers:
+            as_whole = "," if "." in cells.text(evidence.ambiguous) else "."
+            usual = as_whole if has_id_name(name) else self._usual[DECIMAL]
+            mark = self.reader.settings.decimal or evidence.favoured or usual or mark
+        return read_one_way(cells, DECIMAL, mark)[0]
+
+    @cached_property
+    def repeated_ids(self) -> dict[str, Cells]:
+        others = {name: cells for name, cells in self.cells.items() if name != self.rules.target}
+        return dict(repeated_ids(others, self.rules.group))
 
     def _is_numeric(self, cells: Cells, name: str, present: np.ndarray) -> bool:
         vocabulary = cells.vocabulary
@@ -244,9 +270,10 @@ def _numbers(cells: Cells) -> np.ndarray:
     return _readable(cells, cells.vocabulary.amounts.by_decimal)
 
 
-def _is_date(cells: Cells, present: np.ndarray, named: bool) -> bool:
+def _is_date(cells: Cells, present: np.ndarray, named: bool, from_numbers: bool) -> bool:
     """A spreadsheet's count of days looks like any number, so it takes written dates or a name to tell."""
     dates = _readable(cells, cells.vocabulary.dates.by_order)
+    dates = dates if from_numbers else dates & ~_numbers(cells)
     if not named and cells.rows(present & dates) <= _STRAY_SHARE * cells.rows(present):
         return False
     return _mostly(cells, present, dates | ~np.isnan(serials(cells)))

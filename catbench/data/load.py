@@ -99,13 +99,15 @@ def survey(
     judge = KindJudge(reader, rules, cells)
     judged = {name: skimmed.get(name) or judge.column(name) for name in names}
     splits = _split_arrays(reader, rules, cells, judged)
+    if twins and rules.target is not None and not splits:
+        _report_repeated_ids(judge)
 
     target, task, targets = None, None, None
     if rules.target is not None:
         target, task, targets = learn_target(
             reader, cells.pop(rules.target), judged[rules.target], kind_given=rules.target in rules.kinds
         )
-        _report_telling_counters(reader, rules, cells, judged, targets, task)
+        _report_telling_counters(judge, judged, targets, task)
     for role, name in ((WEIGHT, rules.weight), (EXPOSURE, rules.exposure)):
         if name is not None:
             judged[name] = structs.replace(as_quantity(judged[name]), left_out=role)
@@ -210,7 +212,7 @@ class _Builder:
         if not (codes := find_sentinels(values)):
             return column
         rows = int(np.count_nonzero(np.isin(values, codes)))
-        self.reader.findings.add("sentinels", column.name, " and ".join(map(spelled, codes)), rows)
+        self.reader.findings.add("sentinels", column.name, ", ".join(map(spelled, codes)), rows)
         return structs.replace(column, sentinels=codes, missing_share=column.missing_share + rows / len(values))
 
     def _reason_to_leave_out(self, column: Column) -> str | None:
@@ -238,19 +240,17 @@ class _Builder:
         return structs.replace(column, levels=levels, fill="mode" if by_mode else None)
 
 
-def _report_telling_counters(
-    reader: ValueReader,
-    rules: Rules,
-    cells: dict[str, Cells],
-    columns: dict[str, Column],
-    targets: np.ndarray,
-    task: Task,
-) -> None:
+def _report_repeated_ids(judge: KindJudge) -> None:
+    for name, ids in judge.repeated_ids.items():
+        judge.reader.findings.add("repeats", name, f"{len(ids.entries):,} values in {len(ids):,} rows")
+
+
+def _report_telling_counters(judge: KindJudge, columns: dict[str, Column], targets: np.ndarray, task: Task) -> None:
     for name, column in columns.items():
-        if column.reason == "row numbers" and name not in (*rules.kinds, *rules.dropped):
-            values = cells[name].per_row(cells[name].of(cells[name].vocabulary.amounts.by_decimal["."]))
+        if column.reason == "row numbers" and name not in (*judge.rules.kinds, *judge.rules.dropped):
+            values = judge.cells[name].per_row(judge.numbers(name))
             if follows_order(targets, task, values):
-                reader.findings.add("telling", name, "the target follows its order")
+                judge.reader.findings.add("telling", name, "the target follows its order")
 
 
 def _label_column(table: Table, rules: Rules, columns: list[Column]) -> str | None:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from catbench.data.date_text import COMPACT_DATE
 from catbench.data.number_text import DIGIT_LABEL
 from catbench.data.vocabulary import NumberVocabulary, Vocabulary
 from catbench.io.table import MISSING_WORDS, Batch, select
@@ -175,7 +176,7 @@ def _plainly_measured(cells: pl.DataFrame) -> dict[str, bool]:
         return {}
     trial, text = cells.head(TRIAL_ROWS), pl.all()
     tests = (
-        text.cast(pl.Float64, strict=False).n_unique() > _TRIAL_VALUES,
+        text.filter(~text.str.contains(f"^{COMPACT_DATE}$")).cast(pl.Float64, strict=False).n_unique() > _TRIAL_VALUES,
         (text.cast(pl.Float64, strict=False).is_not_null() | text.str.to_lowercase().is_in(MISSING_WORDS)).all(),
         text.str.contains(_SURELY_A_POINT).any(),
         text.str.contains(".", literal=True).any(),

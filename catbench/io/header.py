@@ -14,7 +14,7 @@ import polars as pl
 
 from catbench.base.errors import CatbenchError
 from catbench.base.text import counted, listed
-from catbench.io.names import check_names, unique_names
+from catbench.io.names import check_names, numbered_names, unique_names
 from catbench.io.source import Source
 from catbench.io.table import MISSING_WORDS, PADDING, Batch, Table
 
@@ -30,6 +30,7 @@ class Row(NamedTuple):
 
 
 class GridTable(Table):
+    has_header = True  # If not, its names only say where each column stands.
     _writes_row_names = False  # Whether a header may be one cell short, as R leaves it.
 
     def __init__(self, source: Source, keep_empty_rows: bool) -> None:
@@ -52,7 +53,7 @@ class GridTable(Table):
         (line, self._first_line, names), body = rows[at], rows[at + 1 :]
         notes = [f"Skipped {counted(at, word)} above the header on {word} {line} of {self.name}."] if at else []
         if given == 0 or (given is None and body and typical.is_data(rows[at])):
-            names, self._first_line, line = [f"column_{place + 1}" for place in range(typical.width)], line, 0
+            names, self._first_line, line, self.has_header = numbered_names(typical.width), line, 0, False
             notes = [] if given == 0 else [f"{self.name} seems to have no header, so its columns are column_1 and on."]
         elif given is None and len(body) > 3 and typical.is_units(body[0]):
             notes.append(f"Skipped the units or second header on {word} {body[0].line} of {self.name}.")
@@ -70,8 +71,14 @@ class GridTable(Table):
         self.notices += [f"{note} --header-line N takes the names from {word} N." for note in notes]
         self._width, self._opening_notices = max(typical.width, self._places[-1] + 1), self.notices
 
+    def name_columns(self, names: list[str], notice: str) -> None:
+        """For a table with no header, before its rows are read."""
+        self.columns, self.has_header = names, True
+        self._opening_notices.append(notice)
+
     def _parts(self) -> Iterator[Batch]:
         skipped: list[int] = []
+        blank: list[int] = []
         for grid, lines in self._blocks(skipped):
             for spare in grid.drop(grid[:, self._places].columns):
                 if len(stray := spare.is_not_null().arg_true()):
@@ -82,14 +89,21 @@ class GridTable(Table):
                 same = [pl.nth(place) == name for place, name in enumerate(self.columns) if name not in self.unnamed]
                 # With numbers for names, a row of data could equal the header.
                 repeated = pl.all_horizontal(same).fill_null(False) & (not self.columns[-1].isdecimal())
-                empty = pl.all_horizontal(pl.all().is_null()) & (not self._keep_empty_rows)
-                filler = cells.select(empty | repeated).to_series().to_numpy()
+                empty = cells.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
+                filler = cells.select(repeated).to_series().to_numpy() | (empty & (not self._keep_empty_rows))
+                blank += lines[empty & ~filler].tolist()
                 skipped += lines[filler].tolist()
                 cells, lines = cells.filter(~filler), lines[~filler]
             yield Batch(cells, lines, cells)
-        rows, where = counted(len(skipped), "row"), f"{self.line_word} {listed(sorted(skipped), 3)}"
-        notice = f"Skipped {rows} of {self.name} with no values, a comment or the header again ({where})."
-        self.notices = [*self._opening_notices, notice] if skipped else self._opening_notices
+        told = (
+            (skipped, "Skipped {} with no values, a comment or the header again ({})."),
+            (blank, "Kept {} with no values ({}), as every row gets an answer. Delete them if they are not cases."),
+        )
+        self.notices = self._opening_notices + [
+            text.format(f"{counted(len(own), 'row')} of {self.name}", f"{self.line_word} {listed(sorted(own), 3)}")
+            for own, text in told
+            if own
+        ]
 
     def _fault(self, line: int, problem: str, remedy: str = "") -> CatbenchError:
         remedy = remedy or "Mend it, quoting any value that holds the separator, or check --separator and --header-line"

@@ -44,6 +44,11 @@ def test_values(cells, values):
         ("Number", SHUFFLED + 101, "id"),
         ("sale_date", SHUFFLED * 3 + 45000, "date"),
         ("screen_type", [*SIZES, "ask"], "numeric"),
+        ("x", ["20240131", "20231201", "19991005.0"], "date"),
+        ("x", ["20240131", "20231301", "19990230"], "numeric"),
+        ("order_id", ["20240101", "20240102", "20240103"], "id"),
+        ("id", ["1,001", "1,002", "1,003"], "id"),
+        ("id", ["999", "1.000", "1.001"], "id"),
         ("x", ["1E5", "10E4", "2E3"], "unordered"),
         ("x", ["3.1", "3.10", "3.2"] * 2, "unordered"),
         ("x", [">50K", "<=50K"] * 5, "unordered"),
@@ -63,6 +68,15 @@ def test_kind(name, cells, kind):
         ([str(n) for n in range(-20, 40)] + ["-1"] * 30, []),
         ([str(n) for n in range(-1, 30)] * 2, []),
         (["99", "149", "199", "299", "999", "999"], []),
+        ([*"12345", "98", "99"] * 3, [98, 99]),
+        ([*"12345", "77", "88", "-9"] * 3, [-9, 77, 88]),
+        ([*"12345", "-7", "-8", "-9"] * 3, [-9, -8, -7]),
+        ([*"1234567", "-1", "-8", "-9"] * 3, [-9, -8, -1]),
+        ([*"012", "-1", "-2", "-9"] * 3, [-9]),
+        ([str(n) for n in range(-9, 10)] * 2, []),
+        ([str(n) for n in range(-3, 4)] * 2, []),
+        ([str(n) for n in range(60, 100)] * 2, []),
+        ([*"12345", "97", "98"], []),
     ],
 )
 def test_sentinels(cells, sentinels):
@@ -76,6 +90,28 @@ def test_a_sentinel_is_a_gap_with_a_flag_and_stays_in_a_target():
     assert rows.y[-1] == -999
     assert ["x (-999)" in rows.notices[0], "y (-999)" in rows.notices[1]] == [True, True]
     assert load({"x": cells}, numeric="x").numbers[-1].tolist() == [-999]
+
+
+def test_dates_without_marks_are_read_in_a_long_table_too():
+    days = pd.date_range("1970-01-01", periods=4000).strftime("%Y%m%d").tolist()
+    assert load({"x": days}).numbers[:, 0].tolist() == list(range(4000))
+    assert load({"x": SHUFFLED * 1.5, "y": days[: len(SHUFFLED)]}).y[1] == 19700102
+
+
+def test_a_counter_with_european_thousands_is_an_id():
+    rows = load({"n": [f"1.{n:03}" for n in range(60)], "size": [f"{n},5" for n in range(60)]})
+    assert [column.kind for column in rows.schema.columns] == ["id", "numeric"]
+
+
+def test_visits_get_a_hint_to_group_and_keep_age_a_number():
+    random = np.random.default_rng(0)
+    patient = np.repeat(np.arange(150), random.integers(2, 9, 150))
+    ages, clinics = random.integers(30, 75, 150), random.choice(random.integers(10_000, 99_999, 12), 150)
+    table = {"patient_id": patient, "age": ages[patient], "clinic": clinics[patient]}
+    rows = load(table)
+    assert [column.kind for column in rows.schema.columns[1:]] == ["numeric", "unordered"]
+    assert "patient_id (150 values" in rows.notices[0] and "--group" in rows.notices[0]
+    assert "--group" not in " ".join(load(table, group="patient_id").notices)
 
 
 def test_labels_stay_apart():
@@ -136,7 +172,7 @@ def read(tmp_path):
 def test_no_row_bears_on_another(read):
     values, notices = read('w,day,share\n1.234,01/02/2024,28%\n,,\n"1,5",01/13/2024,5%\n')
     np.testing.assert_array_equal(values, [[1.234, 2, 28], [np.nan] * 3, [1.5, 1, 5]])
-    assert "'1,5' on line 4" in notices[0]
+    assert "'1,5' on line 4" in notices[-1]
 
 
 def test_a_table_saved_the_european_way(read):
