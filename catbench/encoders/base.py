@@ -33,6 +33,7 @@ class Training:
     units: np.ndarray | None  # Rows with the same value must share a fold.
     identity: tuple[object, ...]
     weights: np.ndarray | None = None  # Of the response, on the scale of rows.
+    quantile: float | None = None  # The one that the metric rewards, if not a mean.
     categories: list["Category"] = field(default_factory=list)
     shared: dict[str, Any] = field(default_factory=dict)  # For work that one method does once for all columns.
 

@@ -182,7 +182,9 @@ class FittedFeatures:
         return self.features.assemble(self.numbers[rows], blocks)
 
 
-def fit_features(rows: Dataset, plan: FeaturePlan, log_target: bool, identity: tuple[object, ...]) -> FittedFeatures:
+def fit_features(
+    rows: Dataset, plan: FeaturePlan, log_target: bool, identity: tuple[object, ...], quantile: float | None = None
+) -> FittedFeatures:
     """Learn from every one of `rows`. Random choices follow from `identity`."""
     response = response_of(rows, log_target)
     evidence = evidence_of(rows, log_target)
@@ -199,7 +201,7 @@ def fit_features(rows: Dataset, plan: FeaturePlan, log_target: bool, identity: t
     cross_fits = response is not None and (learners or "text" in kinds)
     units = rows.groups if rows.groups is not None else copy_codes(rows) if cross_fits else None
     weights = None if response is None or rows.rate_weights is None else as_rows(rows.rate_weights)
-    training = Training(scaling.apply(viewed.numbers), response, schema.classes, units, identity, weights)
+    training = Training(scaling.apply(viewed.numbers), response, schema.classes, units, identity, weights, quantile)
 
     texts = [fit_embedding(viewed, place, training) for place, kind in enumerate(kinds) if kind == "text"]
     embeddings = [embedding for embedding, _ in texts]

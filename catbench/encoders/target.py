@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from catbench.base.losses import pinball
+from catbench.base.metrics import row_shares
 from catbench.base.weights import linearised
 from catbench.encoders.base import FOLDS, Category, Code
 from catbench.encoders.unsupervised import indicator_code
@@ -10,11 +12,20 @@ from catbench.encoders.unsupervised import indicator_code
 _MANY_LEVELS = 30
 _EVIDENCE = 3.0
 _SMOOTHING_RANGE = (0.5, 100.0)  # In rows. The estimate is noisy, so no level is trusted wholly or not at all.
+_FREAK_SHARE = 0.01  # At either end. They move no quantile, so they must not hide the levels' differences.
+_CLEAR_GAIN = 0.95  # In loss. A mean is steadier than a median, so it stays where the two nearly agree.
+_TIE = 1e-6  # Of a level's weight: above the error of a long sum.
 
 
 def target_mean(category: Category, smoothing: float | None = None) -> Code:
     table, cross_fitted = shrunk_means(category, smoothing)
     classes = category.training.classes
+    if quantile := category.training.quantile:
+        quantiles = shrunk_quantiles(category, quantile, smoothing)
+        y, shares = category.response[:, 0], row_shares(len(category.codes), category.training.weights)
+        plain, own = (shares @ pinball(y, values[:, 0], shares, quantile) for values in (cross_fitted, quantiles[1]))
+        if own < _CLEAR_GAIN * plain:
+            table, cross_fitted = quantiles
     return Code("effect", classes if len(classes) > 2 else [""], table, cross_fitted)
 
 
@@ -54,6 +65,32 @@ def shrunk_means(category: Category, smoothing: float | None = None) -> tuple[np
         others = (totals[:, None] - sums) / np.maximum(other_counts + weight, 1e-12)
         cross_fitted[:, output] = prior[output] + others.ravel()[slots]
     return table, cross_fitted
+
+
+def shrunk_quantiles(category: Category, quantile: float, smoothing: float | None) -> tuple[np.ndarray, np.ndarray]:
+    """As `shrunk_means`, for a metric that rewards a quantile."""
+    y, codes, training = category.response[:, 0], category.codes, category.training
+    weights = np.ones(len(y)) if training.weights is None else training.weights
+    prior = np.quantile(y, quantile, weights=weights, method="inverted_cdf")
+    if smoothing is None:
+        tamed = np.clip(y, *np.quantile(y, [_FREAK_SHARE, 1 - _FREAK_SHARE]))
+        deviation = tamed - np.average(tamed, weights=weights)
+        smoothing = smoothing_for(category, deviation, np.bincount(codes, deviation * weights))
+    order = np.lexsort((y, codes))
+
+    def by_level(used: np.ndarray) -> np.ndarray:
+        rows = order[used[order]]
+        sizes = np.bincount(codes[rows], weights[rows], len(category.levels))
+        if not len(rows):
+            return np.full(len(sizes), prior)
+        wanted = np.cumsum(sizes) - sizes * (1 - quantile)
+        # Halfway between two rows where the quantile falls between them.
+        places = (np.searchsorted(np.cumsum(weights[rows]), wanted + side * _TIE * sizes) for side in (-1, 1))
+        found = np.mean([y[rows].take(place, mode="clip") for place in places], axis=0)
+        return prior + (found - prior) * sizes / np.maximum(sizes + smoothing, 1e-12)
+
+    others = np.array([by_level(training.folds != fold) for fold in range(FOLDS)], np.float32)
+    return np.append(by_level(np.ones(len(y), bool)), prior)[:, None], others[training.folds, codes][:, None]
 
 
 def smoothing_for(category: Category, deviation: np.ndarray, totals: np.ndarray) -> float:

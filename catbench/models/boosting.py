@@ -85,14 +85,19 @@ def _leaf_penalty(shape: Shape, least: float) -> float:
     return round(least + _PENALTY_PER_NOISE * shape.noise, 1)
 
 
+def _rounds(shape: Shape, usual: int) -> int:
+    """A quantile is learned from the errors' signs alone, which takes longer."""
+    return 2 * usual if shape.quantile else usual
+
+
 def _schedule(shape: Shape) -> Knobs:
     if shape.rows < SMALL_ROWS:
-        rounds = _SMALL_CLASS_ROUNDS if shape.classes else _SMALL_ROUNDS
+        rounds = _SMALL_CLASS_ROUNDS if shape.classes else _rounds(shape, _SMALL_ROUNDS)
         return {"n_estimators": rounds, "learning_rate": _SMALL_RATE, "patience": 0}
     # Such a booster's first rounds are not a model of their own, so there is none to go back to.
     whole = shape.given.get("booster", shape.given.get("boosting_type")) in ("dart", "gblinear")
     rate = _RATE if shape.rows < _LONG_ROWS else _LONG_RATE
-    return {"n_estimators": _ROUNDS, "learning_rate": rate, "patience": 0 if whole else _PATIENCE}
+    return {"n_estimators": _rounds(shape, _ROUNDS), "learning_rate": rate, "patience": 0 if whole else _PATIENCE}
 
 
 def _column_share(shape: Shape) -> float:
@@ -145,7 +150,7 @@ def _uses_histograms(shape: Shape) -> bool:
 def _gbr_knobs(shape: Shape) -> Knobs:
     small, schedule = shape.rows < SMALL_ROWS, _schedule(shape)
     return schedule | {
-        "n_estimators": min(schedule["n_estimators"], _SMALL_GBR_ROUNDS if small else _GBR_ROUNDS),
+        "n_estimators": min(schedule["n_estimators"], _rounds(shape, _SMALL_GBR_ROUNDS if small else _GBR_ROUNDS)),
         "patience": shape.given.get("n_iter_no_change", schedule["patience"]) or 0,
         "histogram": _uses_histograms(shape),
         "max_depth": 4 if small else 5,

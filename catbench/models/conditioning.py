@@ -14,7 +14,7 @@ _ALLOWANCE = 0.01  # In correlation. It favours taming where the target hardly t
 _LEAST_WEIGHT = 0.4  # A number that looks useless alone may still matter with others.
 _RANK_SPREAD = 0.7  # An arbitrary order says less than a measured number.
 _EFFECT_SPREAD = 1.5  # A target mean says more.
-_USUAL_RATIO = 0.5  # Of a mean: what an effect is measured by where the spread is mostly noise.
+_NOISE_DISCOUNT = 4  # Where the spread is mostly noise, this measures effects against half of the mean instead.
 
 
 class Conditioner(Struct, frozen=True):
@@ -34,10 +34,10 @@ class Conditioner(Struct, frozen=True):
         return replace(matrix, values=values)
 
 
-def fit_conditioner(matrix: Matrix, response: np.ndarray, by_ratio: bool = False) -> Conditioner:
+def fit_conditioner(matrix: Matrix, response: np.ndarray, noise: float = 0.0) -> Conditioner:
     """A long-tailed number is logged and clipped only if that makes it follow the target more closely.
 
-    `by_ratio` says that effects will multiply the target's mean, and not add to it.
+    `noise` is as in a Shape.
     """
     columns = np.flatnonzero(np.isin(matrix.roles, ("number", "rank", "effect")))
     roles, step = matrix.roles[columns], len(matrix) // _SAMPLE_ROWS + 1
@@ -50,7 +50,6 @@ def fit_conditioner(matrix: Matrix, response: np.ndarray, by_ratio: bool = False
     skewed = (np.abs(skew) > _SKEWED) & (roles != "effect") & (reach != 0)
     direction = np.divide(1, reach, out=np.zeros_like(reach), where=skewed)
     tamed = _standardised(np.clip(_standardised(_logged(raw, origin, direction)), -_TAIL, _TAIL))
-    usual_effect = _USUAL_RATIO * response.mean() if by_ratio else np.inf
     response = response - response.mean(axis=0)
     allowance = _ALLOWANCE * len(raw) * np.linalg.norm(response.std(axis=0))
     tame = np.linalg.norm(tamed.T @ response, axis=1) + allowance >= np.linalg.norm(plain.T @ response, axis=1)
@@ -65,7 +64,8 @@ def fit_conditioner(matrix: Matrix, response: np.ndarray, by_ratio: bool = False
     weight = np.clip(np.sqrt(2 * relevance / (relevance.max(initial=0) or 1)), _LEAST_WEIGHT, 1)
     factor *= np.where(roles == "number", weight, 1)
     # Target means keep their sizes relative to each other, so a weak column stays small.
-    factor[roles == "effect"] = _EFFECT_SPREAD / (min(np.linalg.norm(response.std(axis=0)), usual_effect) or 1)
+    signal = np.linalg.norm(response.std(axis=0)) / (1 + _NOISE_DISCOUNT * noise) ** 0.5
+    factor[roles == "effect"] = _EFFECT_SPREAD / (signal or 1)
     furthest = np.abs((final - centre) * factor).max(axis=0, initial=0)
     tail = _TAIL * _spread(final) * factor
     limit = np.where(tame & (furthest > tail), tail, 2 * furthest)

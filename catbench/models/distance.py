@@ -100,7 +100,7 @@ def _needing_exact(given: Knobs) -> list[str]:
 def _svr_knobs(shape: Shape) -> Knobs:
     # The exact machine aims at a median, which says little of a mean of counts or claims.
     exact = (shape.rows <= _MOST_EXACT_ROWS and not shape.power) or _needing_exact(shape.given)
-    iterated = shape.classes or shape.power or shape.quantile or _is_vast(shape)
+    iterated = shape.classes or shape.power or _is_vast(shape)
     landmarks = 0 if exact else _FEWER_LANDMARKS if iterated else _LANDMARKS
     knobs: Knobs = {"C": _C, "gamma_scale": _GAMMA_SCALE, "landmarks": landmarks}
     if not shape.classes and not shape.given.get("landmarks", landmarks):

@@ -44,18 +44,17 @@ class Encoded:
 
     def __init__(self, rows: Dataset, plan: FeaturePlan, objective: Objective, identity: tuple[object, ...]) -> None:
         self.rows, self.objective = rows, objective
-        self._taught = objective.for_encoders(rows)
-        fitted = fit_features(self._taught, plan, objective.log_target, (objective.seed, *identity))
+        fitted = fit_features(rows, plan, objective.log_target, (objective.seed, *identity), objective.quantile)
         self.features, self.inputs = fitted.features, Inputs(fitted.matrix())
 
     @cached_property
     def conditioner(self) -> Conditioner:
-        matrix, response = self.inputs.matrix, response_of(self._taught, self.objective.log_target)
+        matrix, response = self.inputs.matrix, response_of(self.rows, self.objective.log_target)
         assert response is not None
         if (weights := self.rows.rate_weights) is not None:
             drawn = resampled(weights, random_stream(self.objective.seed, "weights"))
             matrix, response = matrix.take(drawn), response[drawn]
-        return fit_conditioner(matrix, response, by_ratio=bool(self.objective.power))
+        return fit_conditioner(matrix, response, self._noise)
 
     def fit(self, candidate: Candidate) -> Fitted:
         matrix, ours = self.inputs.matrix, candidate.preset == "default"
@@ -94,6 +93,13 @@ class Encoded:
                 smoothing = max(smoothing, self._tried_smoothing(fresh(), examples))
             output = TargetTransform(prior=output.prior, smoothing=smoothing)
         return Fitted(Learner(form, predictor, output), type(main_estimator(recipe.estimator)).__name__, knobs, notes)
+
+    @cached_property
+    def _noise(self) -> float:
+        if not (self.objective.power and self.rows.y.any()):
+            return 0.0
+        mean, spread = mean_and_spread(self.rows.rates, self.rows.rate_weights)
+        return (spread / mean) ** 2 * float(np.average(self.rows.y == 0, weights=self.rows.rate_weights))
 
     def _aims(self, candidate: Candidate) -> bool:
         """Whether the model is to be made to serve the metric."""
@@ -135,11 +141,7 @@ class Encoded:
         )
         if not self._aims(candidate):
             return shape
-        if not objective.power:
-            return replace(shape, quantile=objective.quantile)
-        mean, spread = mean_and_spread(y, weights)
-        noise = (spread / mean) ** 2 * float(np.average(y == 0, weights=weights))
-        return replace(shape, power=objective.power, noise=noise)
+        return replace(shape, power=objective.power, quantile=objective.quantile, noise=self._noise)
 
     def _correction(
         self, candidate: Candidate, recipe: Recipe, fresh: Callable[[], Recipe], examples: "_Examples", learner: Learner
@@ -148,7 +150,7 @@ class Encoded:
         if not self._aims(candidate):
             return Correction(floor_of(rates)) if metric.power else None
         if not metric.power:
-            needed = self.objective.quantile and not recipe.fits_loss
+            needed = self.objective.quantile and (metric.relative or not recipe.fits_loss)
             left_out = self._left_out(fresh, examples, learner.output) if needed else None
             return straightened(metric, left_out) if left_out else None
         if isinstance(learner.predictor, Neighbours) and not self.objective.log_target:

@@ -1,7 +1,6 @@
 """What is being predicted and how it is judged, checked against the data before any fitting."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 from msgspec import Struct
@@ -17,7 +16,6 @@ from catbench.data.schema import Column
 from catbench.data.target import are_counts
 
 _MANY_ZEROS = 0.1  # From here on, a logarithm would have models predict next to nothing.
-_TAIL_SHARE = 0.05  # Of the rows on either side of a quantile.
 
 
 class Objective(Struct, frozen=True):
@@ -47,13 +45,6 @@ class Objective(Struct, frozen=True):
             return rows.rate_weights
         slopes = 1 + rows.rates if self.log_target else 1
         return (1 if rows.weights is None else rows.weights) * slopes / np.abs(rows.rates)
-
-    def for_encoders(self, rows: Dataset) -> Dataset:
-        """A quantile ignores how far out the extreme targets lie, so the level means that serve it should too."""
-        if not self.quantile:
-            return rows
-        ends = np.quantile(rows.rates, [_TAIL_SHARE * self.quantile, 1 - _TAIL_SHARE * (1 - self.quantile)])
-        return replace(rows, target=rows.totals(np.clip(rows.rates, *ends))) if ends[0] < ends[1] else rows
 
     def errors(self, rows: Dataset, predictions: np.ndarray) -> np.ndarray:
         """Rows × outputs, on the scale that models fit."""

@@ -120,6 +120,15 @@ def test_every_model_aims_at_the_quantile(model):
     assert 0.82 < np.mean(fresh.y <= fitted(experiment, model, method="target").predict(fresh)) < 0.95
 
 
+def test_a_target_encoding_holds_each_levels_quantile():
+    table = claims(2000)
+    experiment = opened(table, "price", metric="pinball(q=0.9)")
+    features = Encoded(experiment.dataset, FeaturePlan("target"), experiment.objective, (0,)).features
+    matrix = features.transform(experiment.dataset)
+    expected = table.groupby("town").price.transform("quantile", 0.9)
+    np.testing.assert_allclose(matrix.values[:, matrix.roles == "effect"][:, 0], expected, rtol=0.1)
+
+
 @pytest.mark.parametrize("model", ["ridge", "rf", "lightgbm"])
 @pytest.mark.parametrize("metric", ["mae", "mape"])
 def test_a_model_fitted_to_a_metric_beats_one_fitted_to_squares(model, metric):
