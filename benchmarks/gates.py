@@ -16,8 +16,8 @@ from catbench.io.reader import open_table
 from catbench.stats.gates import TOO_FEW
 
 CASES = (
-    *("titanic:logloss", "telco_churn:logloss", "telco_churn:f1", "caravan:logloss", "caravan:auc"),
-    *("melbourne:rmsle", "melbourne:rmse", "rand_health:tweedie", "rand_health:rmse", "doctor_visits:poisson"),
+    *("titanic:logloss", "telco_churn:logloss", "telco_churn:f1", "caravan:logloss", "bank:auc", "crashes:logloss"),
+    *("melbourne:rmsle", "diamonds:rmse", "flights:rmse", "rand_health:tweedie", "doctor_visits:poisson"),
 )
 ROWS, BATCHES, MOST_ROWS = 100, 100, 12_000
 

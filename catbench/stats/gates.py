@@ -63,23 +63,25 @@ def against_baseline(result: Result, baseline: Result, tolerance: float) -> list
 def against_reference(result: Result, batch: Batch, reference: Result, tolerance: float) -> Check:
     """A saved model's fresh score against the reference's for the same pipeline, or else its recommended one."""
     (now,) = result.cells
-    before, estimate = _counterpart(now, reference), batch.loss
-    if usual := before.estimate:
-        # A batch can lack the rare rows that make a score uncertain, so it is given at least the reference's noise.
-        estimate = replace(estimate, error=max(estimate.error, usual.error * math.sqrt(before.rows / batch.rows)))
+    before = _counterpart(now, reference)
+    estimate = replace(batch.loss, error=_full_error(batch, before))
     return _check(now.name, _Scores(result, now), estimate, before, tolerance, _BATCH_ALPHA)
 
 
 def against_constant(result: Result, batch: Batch, trained: Result) -> Check:
     """Fails if the batch shows that the model is no better, or if nothing has ever shown that it is."""
     metric, behind, scale = result.scoring, batch.behind_constant, max(batch.constant_loss, 1e-12)
+    before = _counterpart(result.cells[0], trained)
+    if behind.mean > -_LEAST_GAIN * scale and batch.loss.error:
+        # The rows that a batch lacks may be the very ones on which the model gains.
+        behind = replace(behind, error=behind.error * _full_error(batch, before) / batch.loss.error)
     interval = (behind.interval[0] / scale, behind.interval[1] / scale) if behind.freedom else None
     low, high = interval if interval and not batch.is_small else (-math.inf, math.inf)
     if high < 0:
         passed, reason = True, "better"
     elif low > -_LEAST_GAIN:
         passed, reason = False, "worse than a constant" if low > 0 else "no better than a constant"
-    elif _counterpart(result.cells[0], trained).losses.mean() >= metric.loss(trained.constant):
+    elif before.losses.mean() >= metric.loss(trained.constant):
         passed, reason = False, "no better than a constant, even in training"
     else:
         passed, reason = True, TOO_FEW
@@ -109,6 +111,12 @@ def _counterpart(cell: Cell, reference: Result) -> _Scores:
     found = same if same and same.status == "ok" else next(chosen, reference.best)
     assert found is not None
     return _Scores(reference, found)
+
+
+def _full_error(batch: Batch, before: _Scores) -> float:
+    """A batch can lack the rare rows that make a score uncertain, so it is given at least the reference's noise."""
+    usual = before.estimate.error * math.sqrt(before.rows / batch.rows) if before.estimate else 0
+    return max(batch.loss.error, usual)
 
 
 def _check(name: str, now: _Scores, alone: Estimate | None, before: _Scores, tolerance: float, alpha: float) -> Check:
