@@ -18,6 +18,7 @@ from catbench.stats.gates import TOO_FEW
 CASES = (
     *("titanic:logloss", "telco_churn:logloss", "telco_churn:f1", "caravan:logloss", "bank:auc", "crashes:logloss"),
     *("melbourne:rmsle", "diamonds:rmse", "flights:rmse", "rand_health:tweedie", "doctor_visits:poisson"),
+    *("loans:mae", "chemistry:kappa", "bird_strikes:balanced-accuracy", "amazon_access:logloss", "texas_housing:mape"),
 )
 ROWS, BATCHES, MOST_ROWS = 100, 100, 12_000
 

@@ -13,7 +13,8 @@ TOO_FEW = "too few rows to tell"
 _LARGE_CHANGE = 0.25  # A rise in loss this large is never called noise. If it cannot be proved, rows are lacking.
 # Two-sided. It is below ALPHA because a lucky held-out score raises the false alarms of every later batch.
 _BATCH_ALPHA = 0.02
-_LEAST_GAIN = 0.01  # Of a constant's loss. A model that is shown to gain less is no better.
+_GAIN_ALPHA = 0.005  # Gains are skewed, so on real tables this level is passed up to ten times as often.
+_LEAST_GAIN = 0.01  # Of a constant's loss. A model that gains less is no better.
 _ROUGH_ERRORS = 3.0  # Standard errors. A grid has dozens of such cells, and none should fail by luck.
 
 
@@ -63,25 +64,28 @@ def against_baseline(result: Result, baseline: Result, tolerance: float) -> list
 def against_reference(result: Result, batch: Batch, reference: Result, tolerance: float) -> Check:
     """A saved model's fresh score against the reference's for the same pipeline, or else its recommended one."""
     (now,) = result.cells
-    before = _counterpart(now, reference)
-    estimate = replace(batch.loss, error=_full_error(batch, before))
+    before, estimate = _counterpart(now, reference), batch.loss
+    if usual := before.estimate:
+        # A batch can lack the rare rows that make a score uncertain, so it is given at least the reference's noise.
+        estimate = replace(estimate, error=max(estimate.error, usual.error * math.sqrt(before.rows / batch.rows)))
     return _check(now.name, _Scores(result, now), estimate, before, tolerance, _BATCH_ALPHA)
 
 
 def against_constant(result: Result, batch: Batch, trained: Result) -> Check:
-    """Fails if the batch shows that the model is no better, or if nothing has ever shown that it is."""
-    metric, behind, scale = result.scoring, batch.behind_constant, max(batch.constant_loss, 1e-12)
-    before = _counterpart(result.cells[0], trained)
-    if behind.mean > -_LEAST_GAIN * scale and batch.loss.error:
-        # The rows that a batch lacks may be the very ones on which the model gains.
-        behind = replace(behind, error=behind.error * _full_error(batch, before) / batch.loss.error)
+    """A model that gains nothing on the batch fails unless chance explains that. So does one that never gained."""
+    before, behind = _counterpart(result.cells[0], trained), batch.behind_constant
+    scale, usual_scale = (max(loss, 1e-12) for loss in (batch.constant_loss, trained.scoring.loss(trained.constant)))
+    gain, promised = -behind.mean / scale, 1 - before.losses.mean() / usual_scale
     interval = (behind.interval[0] / scale, behind.interval[1] / scale) if behind.freedom else None
-    low, high = interval if interval and not batch.is_small else (-math.inf, math.inf)
-    if high < 0:
+    can_tell = interval is not None and not batch.is_small
+    # A batch that is easy for a constant lacks the large rows on which a model may gain. The promise had luck too.
+    widening = max(usual_scale / scale, 1) * math.sqrt(1 + batch.rows / before.rows)
+    shortfall = max(promised, _LEAST_GAIN) - gain
+    if can_tell and behind.interval[1] < 0:
         passed, reason = True, "better"
-    elif low > -_LEAST_GAIN:
-        passed, reason = False, "worse than a constant" if low > 0 else "no better than a constant"
-    elif before.losses.mean() >= metric.loss(trained.constant):
+    elif can_tell and gain < _LEAST_GAIN and shortfall * scale > behind.reach(_GAIN_ALPHA) * widening:
+        passed, reason = False, "no better than a constant"
+    elif promised <= 0:
         passed, reason = False, "no better than a constant, even in training"
     else:
         passed, reason = True, TOO_FEW
@@ -91,7 +95,7 @@ def against_constant(result: Result, batch: Batch, trained: Result) -> Check:
         reason=reason,
         reference=result.constant,
         score=result.cells[0].mean,
-        change=behind.mean / scale,
+        change=-gain,
         interval=interval,
         paired=True,
     )
@@ -111,12 +115,6 @@ def _counterpart(cell: Cell, reference: Result) -> _Scores:
     found = same if same and same.status == "ok" else next(chosen, reference.best)
     assert found is not None
     return _Scores(reference, found)
-
-
-def _full_error(batch: Batch, before: _Scores) -> float:
-    """A batch can lack the rare rows that make a score uncertain, so it is given at least the reference's noise."""
-    usual = before.estimate.error * math.sqrt(before.rows / batch.rows) if before.estimate else 0
-    return max(batch.loss.error, usual)
 
 
 def _check(name: str, now: _Scores, alone: Estimate | None, before: _Scores, tolerance: float, alpha: float) -> Check:
