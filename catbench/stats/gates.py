@@ -13,7 +13,6 @@ TOO_FEW = "too few rows to tell"
 _LARGE_CHANGE = 0.25  # A rise in loss this large is never called noise. If it cannot be proved, rows are lacking.
 # Two-sided. It is below ALPHA because a lucky held-out score raises the false alarms of every later batch.
 _BATCH_ALPHA = 0.02
-_GAIN_ALPHA = 0.005  # Gains are skewed, so on real tables this level is passed up to ten times as often.
 _LEAST_GAIN = 0.01  # Of a constant's loss. A model that gains less is no better.
 _ROUGH_ERRORS = 3.0  # Standard errors. A grid has dozens of such cells, and none should fail by luck.
 
@@ -83,7 +82,7 @@ def against_constant(result: Result, batch: Batch, trained: Result) -> Check:
     shortfall = max(promised, _LEAST_GAIN) - gain
     if can_tell and behind.interval[1] < 0:
         passed, reason = True, "better"
-    elif can_tell and gain < _LEAST_GAIN and shortfall * scale > behind.reach(_GAIN_ALPHA) * widening:
+    elif can_tell and gain < _LEAST_GAIN and shortfall * scale > behind.reach(_BATCH_ALPHA) * widening:
         passed, reason = False, "no better than a constant"
     elif promised <= 0:
         passed, reason = False, "no better than a constant, even in training"
