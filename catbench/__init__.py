@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from catbench.commands.predict.run import predict as predict
     from catbench.commands.report import write_report as write_report
     from catbench.commands.submit_format.run import submit_format as submit_format
+    from catbench.commands.suite.run import suite as suite
     from catbench.commands.train.run import train as train
     from catbench.commands.tune import tune as tune
 
@@ -40,6 +41,7 @@ _HOMES = {
     "tune": "catbench.commands.tune",
     "Result": "catbench.base.results",
     "compare": "catbench.commands.compare.run",
+    "suite": "catbench.commands.suite.run",
     "CatbenchError": "catbench.base.errors",
     "CategoryEncoder": "catbench.commands.category_encoder",
     "Classifier": "catbench.commands.estimators",

@@ -46,24 +46,34 @@ def grid_settings(
     return make_settings(options, config, inherited)
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def read_toml(path: Path, noun: str) -> dict[str, Any]:
     try:
-        stored = _normalised(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-        msgspec.convert(stored, Settings)
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise CatbenchError(f"Cannot read the config {path}: {error.strerror}.") from None
+        raise CatbenchError(f"Cannot read the {noun} {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise CatbenchError(f"The config {path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise CatbenchError(f"The {noun} {path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise CatbenchError(f"The config {path} is not valid TOML: {error}.") from None
+        raise CatbenchError(f"The {noun} {path} is not valid TOML: {error}.") from None
+
+
+def checked_keys(keys: Mapping[str, Any], folder: Path, where: str) -> dict[str, Any]:
+    """A file's keys as options, with their paths taken from `folder`."""
+    try:
+        stored = _normalised(keys)
+        msgspec.convert(stored, Settings)
     except msgspec.ValidationError as error:
-        raise CatbenchError(f"In {path}: {explained(error, stored)}") from None
+        raise CatbenchError(f"In {where}: {explained(error, stored)}") from None
     except CatbenchError as error:
-        raise CatbenchError(f"In {path}: {error}") from None
+        raise CatbenchError(f"In {where}: {error}") from None
     for name in _PATHS:
-        if stored.get(name, "-") not in _NOT_PATHS:
-            stored[name] = str(path.parent / Path(stored[name]).expanduser())
+        if stored.get(name) not in (None, *_NOT_PATHS):
+            stored[name] = str(folder / Path(stored[name]).expanduser())
     return stored
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    return checked_keys(read_toml(path, "config"), path.parent, str(path))
 
 
 def _normalised(options: Mapping[str, Any]) -> dict[str, Any]:

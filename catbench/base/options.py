@@ -99,6 +99,12 @@ class CompareOptions(GridOptions, GateOptions, total=False):
     time_budget: float
 
 
+class SuiteOptions(RunningOptions, total=False):
+    methods: Names
+    models: Names
+    seed: int
+
+
 class TuneOptions(GridOptions, total=False):
     trials: int
     time_budget: float

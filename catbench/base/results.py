@@ -236,7 +236,9 @@ class Document(Struct, kw_only=True):
 
     format: int = FORMAT
     if TYPE_CHECKING:
-        cells: Sequence[PipelineScores]
+
+        @property
+        def cells(self) -> Sequence[PipelineScores]: ...
 
     @property
     def methods(self) -> list[str]:

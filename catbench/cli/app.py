@@ -20,6 +20,7 @@ COMMANDS = {
     "inspect": "Show how a table is read, or what a saved model holds.",
     "encode": "Write a table with its categories encoded.",
     "compare": "Find which encoding and model work best.",
+    "suite": "Rank encodings over many tables.",
     "tune": "Search for better parameters.",
     "train": "Fit one pipeline and save it.",
     "ensemble": "Combine pipelines and save them as one model.",

@@ -124,7 +124,7 @@ _CONFIG = Annotated[
 def with_settings(
     group: type,
     *further: str,
-    merge: Callable[[dict[str, Any], Path | None, dict[str, Any]], Settings] | None = None,
+    merge: Callable[[dict[str, Any], Path | None, dict[str, Any]], Any] | None = None,
     configurable: bool = True,
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command the flags of one of `base.options`, any further ones, and --config.

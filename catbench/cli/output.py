@@ -16,6 +16,7 @@ from catbench.cli.console import progress_bar, show_notices, silence, unguarded
 
 if TYPE_CHECKING:
     from catbench.base.study import StudyResult
+    from catbench.base.suite import SuiteResult
     from catbench.report.document import Block
     from catbench.report.explanation import Explanation
     from catbench.report.model_card import ModelCard
@@ -85,7 +86,7 @@ def show_findings(found: "Explanation | ModelCard", blocks: "list[Block]", forma
 
 
 def finish(
-    result: "Result | StudyResult",
+    result: "Result | StudyResult | SuiteResult",
     settings: Settings,
     json_file: Path | None = None,
     show: Callable[..., None] = show_result,

@@ -9,14 +9,17 @@ from catbench.base.errors import CatbenchError, unknown_name
 from catbench.base.files import PathText, all_or_none, check_kind, check_outputs, making_folder, write_file
 from catbench.base.results import Result
 from catbench.base.study import StudyResult
+from catbench.base.suite import SuiteResult
 from catbench.report.chapters import result_chapter, study_chapter
 from catbench.report.chart import ImageFormat
 from catbench.report.page import Chapter, render_page
 from catbench.report.plots import plot_files
 from catbench.report.ranking import ranking_chapter
+from catbench.report.suite_page import suite_chapter
 from catbench.storage.results import as_document, read_json
 
-Source = Result | StudyResult | PathText
+Saved = Result | StudyResult | SuiteResult
+Source = Saved | PathText
 
 
 def write_report(
@@ -27,7 +30,7 @@ def write_report(
     plot_format: ImageFormat = "png",
 ) -> list[Path]:
     """Write the page unless `output` is None, and the charts if `plots` names a folder. Returns the files written."""
-    sources = [results] if isinstance(results, Result | StudyResult | str | PathLike) else list(results)
+    sources = [results] if isinstance(results, Saved | str | PathLike) else list(results)
     if plot_format not in get_args(ImageFormat):
         raise unknown_name("plot format", plot_format, get_args(ImageFormat))
     chapters = report_chapters(sources)
@@ -46,19 +49,25 @@ def write_report(
 def report_chapters(sources: Sequence[Source]) -> list[Chapter]:
     if not sources:
         raise CatbenchError("There is no result to report. Make one with `catbench compare -o FILE`.")
-    results = [source if isinstance(source, Result | StudyResult) else _read(source) for source in sources]
+    results = [source if isinstance(source, Saved) else _read(source) for source in sources]
     overview = ranking_chapter([result for result in results if isinstance(result, Result)])
     chapters = [
-        result_chapter(result, None if source is result else str(source))
-        if isinstance(result, Result)
-        else study_chapter(result)
+        _chapter(result, None if source is result else str(source))
         for source, result in zip(sources, results, strict=True)
     ]
     return [overview, *chapters] if overview else chapters
 
 
-def _read(path: PathText) -> Result | StudyResult:
+def _chapter(result: Saved, saved_as: str | None) -> Chapter:
+    if isinstance(result, SuiteResult):
+        return suite_chapter(result)
+    return study_chapter(result) if isinstance(result, StudyResult) else result_chapter(result, saved_as)
+
+
+def _read(path: PathText) -> Saved:
     content = read_json(path)
+    if content.get("command") == "suite":
+        return as_document(content, SuiteResult, path)
     if content.get("command") == "cardinality":
         return as_document(content, StudyResult, path)
     return as_document(content, Result, path)

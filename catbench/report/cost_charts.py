@@ -1,6 +1,6 @@
 """Each pipeline's score against what it costs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from matplotlib.axes import Axes
@@ -40,14 +40,18 @@ def cost_charts(result: Result) -> dict[str, Chart]:
     return {cost.name: _cost_chart(result, cells, cost) for cost in varied}
 
 
+def frontier(prices: Sequence[float]) -> list[int]:
+    """With the best score first, each that is cheaper than all before it is beaten by none on both counts."""
+    return [place for place, price in enumerate(prices) if all(price < other for other in prices[:place])]
+
+
 def _cost_chart(result: Result, cells: list[Cell], cost: Cost) -> Chart:
     prices, scores = [getattr(cell, cost.field) or 0 for cell in cells], [result.figure(cell) for cell in cells]
-    # Cells come best first, so each one that is cheaper than all before it is beaten by none on both counts.
-    frontier = [place for place, price in enumerate(prices) if all(price < other for other in prices[:place])]
+    unbeaten = frontier(prices)
     looks = {method: look(place) for place, method in enumerate(result.methods)}
 
     def draw(axes: Axes) -> None:
-        axes.step([prices[p] for p in frontier], [scores[p] for p in frontier], color=FAINT, linewidth=1, where="pre")
+        axes.step([prices[p] for p in unbeaten], [scores[p] for p in unbeaten], color=FAINT, linewidth=1, where="pre")
         for cell, price, score in reversed(list(zip(cells, prices, scores, strict=True))):
             axes.plot(price, score, **looks[cell.method], markersize=6, markeredgecolor="white", markeredgewidth=0.5)
         axes.set(xscale="log" if needs_log(prices) else "linear", yscale="log" if needs_log(scores) else "linear")

@@ -4,14 +4,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from catbench.base.results import Result
-from catbench.base.text import counted, listed
-from catbench.report.chart import BLUE, FAINT, INK, ORANGE, Chart, label
+from catbench.base.text import counted, listed, printable, short_names
+from catbench.report.chart import BLUE, FAINT, INK, ORANGE, Chart
 from catbench.report.document import Entry, Sentence, TextTable
 from catbench.report.page import Chapter, Section
-from catbench.stats.estimates import ALPHA
+from catbench.report.rank_words import rank_answer, roughness
 from catbench.stats.ranks import Ranking, rank_results
 
-_ROUGH_BELOW = 6  # Data sets. With fewer, the χ² distribution is a poor fit to Friedman's statistic.
+_LONGEST_NAME = 26
 _METHOD = (
     "Rank 1 is best. An encoding is ranked by its best model and a model by its best encoding, among the pipelines "
     "that every result scored."
@@ -28,9 +28,9 @@ def ranking_chapter(given: list[Result]) -> Chapter | None:
     chapter = Chapter("report", f"Across {len(results)} data sets", listed(_names(results)))
     for noun, ranking in (("encoding", rank_results(results, "method")), ("model", rank_results(results, "model"))):
         if ranking:
-            chapter.answer += _answer(ranking, noun)
+            chapter.answer += rank_answer(ranking, noun)
             chapter.sections.append(
-                Section(f"Ranks of {noun}s", [_diagram(ranking, noun), _table(ranking, noun, results)])
+                Section(f"Ranks of {noun}s", [rank_diagram(ranking, noun), _table(ranking, noun, results)])
             )
     if not chapter.sections:
         chapter.answer.append(
@@ -38,8 +38,7 @@ def ranking_chapter(given: list[Result]) -> Chapter | None:
         )
         return chapter
     chapter.answer.append(Sentence(_METHOD, "faint"))
-    if len(results) < _ROUGH_BELOW:
-        chapter.answer.append(Sentence(f"With only {len(results)} data sets, the p-values are rough.", "faint"))
+    chapter.answer += roughness(len(results))
     if repeats := len(given) - len(results):
         text = f"Each data set counts once, by its first result: the ranks leave out {counted(repeats, 'later one')}."
         chapter.answer.append(Sentence(text, "faint"))
@@ -54,21 +53,6 @@ def _names(results: list[Result]) -> list[str]:
     ]
 
 
-def _answer(ranking: Ranking, noun: str) -> list[Sentence]:
-    names, means = ranking.names, ranking.means
-    leaders = [name for name, mean in zip(names, means, strict=True) if mean == means[0]]
-    p_value = "p < 0.001" if ranking.p_value < 0.001 else f"p = {ranking.p_value:.3f}"
-    test = f"Friedman test: χ²({len(names) - 1}) = {ranking.statistic:.2f}, {p_value}."
-    if ranking.p_value >= ALPHA:
-        reading = f"These data sets do not show that the {noun}s differ."
-    elif tied := next((names[len(leaders) : last + 1] for first, last in ranking.groups() if first == 0), []):
-        reading = f"The {noun}s differ. Cannot be told from the best: {listed(tied)}."
-    else:
-        reading = f"Every other {noun} ranks worse."
-    best = f"Best {noun}: {listed(leaders)}, with a mean rank of {means[0]:.2f} among {len(names)}."
-    return [Sentence(best, "best"), Sentence(f"{test} {reading}")]
-
-
 def _table(ranking: Ranking, noun: str, results: list[Result]) -> TextTable:
     rows: list[list[str | Entry]] = [
         [name, *(Entry(f"{rank:g}", "best" if rank == ranks.min() else "plain") for rank in ranks)]
@@ -78,8 +62,9 @@ def _table(ranking: Ranking, noun: str, results: list[Result]) -> TextTable:
     return TextTable(f"Each {noun}'s rank on each data set", ["data set", *ranking.names], rows, [means])
 
 
-def _diagram(ranking: Ranking, noun: str) -> Chart:
+def rank_diagram(ranking: Ranking, noun: str) -> Chart:
     means, groups, count, critical = ranking.means, ranking.groups(), len(ranking.names), ranking.critical_difference
+    names = short_names(ranking.names, _LONGEST_NAME)
     first_row = 0.9 + 0.4 * len(groups)
     end = max(count, 1 + critical)
 
@@ -92,8 +77,8 @@ def _diagram(ranking: Ranking, noun: str) -> Chart:
         ruler = first_row + count + 0.5
         axes.plot([1, 1 + critical], [ruler, ruler], "-|", color=ORANGE, markersize=7)
         axes.text(1.02, ruler - 0.25, f" critical difference {critical:.2f}", size=8)
-        names = [f"{label(name)}  {mean:.2f}" for name, mean in zip(ranking.names, means, strict=True)]
-        axes.set_yticks([first_row + place for place in range(count)], names)
+        rows = [f"{printable(names[name])}  {mean:.2f}" for name, mean in zip(ranking.names, means, strict=True)]
+        axes.set_yticks([first_row + place for place in range(count)], rows)
         axes.set(xlim=(1 - 0.02 * end, 1.02 * end), ylim=(ruler + 0.4, 0), xlabel="mean rank")
         axes.xaxis.set(ticks_position="top", label_position="top", major_locator=MaxNLocator(10, integer=True))
         axes.spines["top"].set_visible(True)

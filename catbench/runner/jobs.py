@@ -15,7 +15,7 @@ from catbench.base.weights import linearised
 from catbench.data.dataset import Dataset
 from catbench.data.splits import Split
 from catbench.encoders.features import FeaturePlan
-from catbench.encoders.registry import AUTO
+from catbench.encoders.registry import AUTO, resolve_method
 from catbench.models.decisions import as_used, score_as_used
 from catbench.models.fitting import Encoded, Fitted
 from catbench.models.objective import Objective
@@ -81,6 +81,8 @@ class Workbench:
         """So that no fit's time includes an import."""
         for module in {module for candidate in job.candidates for module in candidate.model.modules}:
             import_module(module)
+        if ":" in job.plan.method:
+            resolve_method(job.plan.method, job.plan.parameters)
 
     def run(self, job: Job) -> Iterator[Record]:
         dataset = job.make_rows() if job.make_rows else self._dataset

@@ -1,6 +1,7 @@
 """Ranks across data sets, after Demšar (2006): the Friedman test and Nemenyi's critical difference."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -31,10 +32,14 @@ class Ranking:
     def p_value(self) -> float:
         return float(stats.chi2.sf(self.statistic, len(self.names) - 1))
 
-    @property
+    @cached_property
     def critical_difference(self) -> float:
         sets, count = self.ranks.shape
         return float(stats.studentized_range.ppf(1 - ALPHA, count, np.inf) * np.sqrt(count * (count + 1) / (12 * sets)))
+
+    def is_worse(self, place: int) -> bool:
+        """Whether this name is shown to rank behind the first."""
+        return self.p_value < ALPHA and bool(self.means[place] > self.means[0] + self.critical_difference)
 
     def groups(self) -> list[tuple[int, int]]:
         """The first and last place of each longest run of names that cannot be told apart."""

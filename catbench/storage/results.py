@@ -14,7 +14,9 @@ Document = TypeVar("Document")
 
 
 def read_result(path: PathText) -> Result:
-    return as_document(read_json(path), Result, path)
+    if (content := read_json(path)).get("command") == "suite":
+        raise CatbenchError(f"{path} holds a suite, not one table's result. Make one with `catbench compare -o FILE`.")
+    return as_document(content, Result, path)
 
 
 def read_json(path: PathText) -> dict[str, Any]:
@@ -29,11 +31,12 @@ def read_json(path: PathText) -> dict[str, Any]:
         raise CatbenchError(f"Cannot read {path}: {error.strerror}.") from None
     except (msgspec.DecodeError, RecursionError):
         raise _not_a_result(path, "it is not complete JSON") from None
-    if not isinstance(content, dict) or type(content.get("format")) is not int or "cells" not in content:
+    body = "results" if isinstance(content, dict) and content.get("command") == "suite" else "cells"
+    if not isinstance(content, dict) or type(content.get("format")) is not int or body not in content:
         raise _not_a_result(path, "it has no format number or no cells")
     if content["format"] > FORMAT:
         raise CatbenchError(f"{path} has result format {content['format']}, from a newer catbench. Upgrade to read it.")
-    if not content["cells"]:
+    if not content[body]:
         raise _not_a_result(path, "it has no cells")
     return content
 

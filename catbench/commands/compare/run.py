@@ -68,7 +68,14 @@ def run_comparison(
         experiment = open_experiment(*_sample(settings), watcher)
     else:
         experiment = open_experiment(data, settings, watcher)
-    baseline = open_baseline(experiment)
+    result = compare_experiment(experiment)
+    if write_config is not None:
+        _write_choices(data, experiment, result, write_config)
+    return result
+
+
+def compare_experiment(experiment: Experiment) -> Result:
+    settings, baseline = experiment.settings, open_baseline(experiment)
     grid = _grid(experiment, baseline)
     with open_runner(experiment.dataset, settings) as runner:
         try:
@@ -80,8 +87,6 @@ def run_comparison(
     result.seconds = time.time() - experiment.watcher.started
     result.checks = against_baseline(result, baseline, settings.tolerance) if baseline else []
     result.checks += against_threshold(result, settings.threshold)
-    if write_config is not None:
-        _write_choices(data, experiment, result, write_config)
     return result
 
 

@@ -1,0 +1,1 @@
+"""`suite`: compare on many tables, and rank the encodings over them."""
