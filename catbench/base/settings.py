@@ -1,5 +1,6 @@
 """Every option, with its default. Flags, `catbench.toml` and Python keywords all end up here."""
 
+from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Union
 
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     import pandas
     import polars
 
-Data: TypeAlias = Union[str, PathLike[str], "pandas.DataFrame", "polars.DataFrame", "numpy.ndarray"]
+Data: TypeAlias = Union[str, PathLike[str], "pandas.DataFrame", "polars.DataFrame", "numpy.ndarray", Mapping[str, Any]]
 Target: TypeAlias = Union[str, "numpy.typing.ArrayLike"]  # A column's name, or a value for each row.
 
 Task = Literal["regression", "classification"]

@@ -15,7 +15,7 @@ from catbench.base.errors import CatbenchError
 from catbench.base.settings import Fill, Settings, Task
 from catbench.commands.encode.fitting import fit_table, learns_from_target
 from catbench.commands.encode.layout import matrix_layout
-from catbench.data.new_rows import BatchReader
+from catbench.data.new_rows import NewRows
 from catbench.encoders.features import FittedFeatures
 from catbench.encoders.matrix import Matrix
 from catbench.io.apart import joined
@@ -73,9 +73,10 @@ class CategoryEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        table = frame_table(named_frame(self, X, reset=False))
-        reader = BatchReader(self.schema_, table, Settings())
-        blocks = [self._output(self.features_.transform(rows)) for _, rows in reader]
+        parts = NewRows(self.schema_, named_frame(self, X, reset=False), Settings(), with_ids=False)
+        blocks = [self._output(self.features_.transform(rows)) for rows, _ in parts]
+        if len(blocks) == 1:
+            return blocks[0]
         return sparse.vstack(blocks, format="csr") if self.sparse_output else np.vstack(blocks)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

@@ -37,7 +37,10 @@ class Model:
         reasons: int | None = None,
         **options: Unpack[PredictOptions],
     ) -> Any:
-        """A DataFrame of the id column, if any, and the predictions. Shifts since training become warnings."""
+        """The id, if any, and the predictions: a DataFrame, or a dict for one row given as a dict.
+
+        Shifts since training become warnings.
+        """
         predictions = predict(self, data, proba=proba, interval=interval, cutoff=cutoff, reasons=reasons, **options)
         for shift in predictions.shifts:
             warnings.warn(printable(shift.message), stacklevel=2)

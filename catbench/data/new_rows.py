@@ -17,32 +17,91 @@ from catbench.data.identifiers import has_id_name
 from catbench.data.levels import LevelMatcher
 from catbench.data.load import stacked, with_target
 from catbench.data.new_formats import NewFormats
+from catbench.data.plain_cells import plain_cells
 from catbench.data.scan import Cells, Scan
 from catbench.data.schema import MISSING_LEVEL, Column, Schema
 from catbench.data.target import read_target, unlabelled_notice
+from catbench.data.texts import Texts
 from catbench.data.totals import may_end_in_totals, refuse_totals_row
 from catbench.data.values import ValueReader, number_features
 from catbench.data.weights import read_quantities
+from catbench.io.frames import frame_table
+from catbench.io.held import HeldTable
 from catbench.io.names import ColumnFinder
 from catbench.io.reader import open_table
 from catbench.io.table import Batch, Table
+
+_CELLS_PER_PART = 2_000_000  # So that the arrays made of a part stay small.
 
 
 class NewRows:
     """Iterate for batches of rows, each with its ids as written. The other attributes are set by the end."""
 
-    def __init__(self, schema: Schema, data: Data, settings: Settings, labelled: bool = False) -> None:
+    def __init__(
+        self, schema: Schema, data: Data, settings: Settings, labelled: bool = False, with_ids: bool = True
+    ) -> None:
         self.schema, self.data, self.settings, self.labelled = schema, data, settings, labelled
+        self._with_ids = with_ids
         self.notices: list[str] = []
         self.name = self.sha256 = ""
         self.id_name: str | None = None
         self.unreadable: Counter[str] = Counter()
 
     def __iter__(self) -> Iterator[tuple[Dataset, pl.Series | None]]:
+        reads_own_way = self.settings.missing or self.settings.decimal or self.settings.date_order
+        held = None if self.labelled or reads_own_way else HeldTable.of(self.data)
+        needed = (*self.schema.features, self.schema.exposure)
+        if held and all(column.name in held.labels for column in needed if column):
+            self.name, self.id_name = "DataFrame", self._id_column(list(held.labels))
+            ids = held.ids(self.id_name) if self.id_name else None
+            if ids is not None or not self.id_name:
+                return self._from_memory(held, ids)
+        return self._from_text()
+
+    def _from_memory(self, table: HeldTable, ids: pl.Series | None) -> Iterator[tuple[Dataset, pl.Series | None]]:
+        """Plain columns are taken as they are, and only the others are read as text."""
+        plain, start = plain_cells(table, self.schema), 0
+        for count, read in self._parts(table, plain.others):
+            own, start = slice(start, start + count), start + count
+            numbers = {name: [values[own] for values in features] for name, features in plain.numbers.items()}
+            codes = {name: (places[own], levels) for name, (places, levels) in plain.codes.items()}
+            exposures = None if plain.exposures is None else plain.exposures[own]
+            if read is not None:
+                for number, values in zip(read.schema.numbers, read.numbers.T, strict=True):
+                    numbers.setdefault(number.column.name, []).append(values)
+                for column, places, levels in zip(read.schema.categories, read.codes.T, read.levels, strict=True):
+                    codes[column.name] = places, levels
+                exposures = read.exposures if exposures is None else exposures
+            in_order = [values for column in self.schema.features for values in numbers.get(column.name, ())]
+            rows = Dataset(
+                schema=self.schema,
+                numbers=stacked(in_order, count, np.float64),
+                codes=stacked([codes[column.name][0] for column in self.schema.categories], count, np.int32),
+                levels=[codes[column.name][1] for column in self.schema.categories],
+                texts=Texts() if read is None else read.texts,
+                name=self.name,
+                exposures=exposures,
+            )
+            yield rows, None if ids is None else ids[own]
+
+    def _parts(self, table: HeldTable, columns: list[Column]) -> Iterator[tuple[int, Dataset | None]]:
+        """Each part's number of rows, and those rows in these columns alone."""
+        size = max(_CELLS_PER_PART // max(len(self.schema.features), 1), 1)
+        if not columns:
+            yield from ((min(size, table.rows - start), None) for start in range(0, table.rows, size))
+            return
+        cells = frame_table(table.only([column.name for column in columns]))
+        reader = BatchReader(replace(self.schema, columns=columns), cells, self.settings, exposed=True)
+        for _, rows in reader:
+            for start in range(0, len(rows), size):
+                yield min(size, len(rows) - start), rows.take(slice(start, start + size))
+        self.notices, self.unreadable = reader.notices, reader.unreadable
+
+    def _from_text(self) -> Iterator[tuple[Dataset, pl.Series | None]]:
         with open_table(self.data, self.settings, keep_empty_rows=not self.labelled) as table:
             self.name = table.name
             reader = BatchReader(self.schema, table, self.settings, self.labelled, exposed=True)
-            self.id_name = id_name = self._id_column(table)
+            self.id_name = id_name = self._id_column(table.columns)
             start = used = 0
             for part, rows in reader:
                 ids = part.original.get_column(id_name) if id_name else None
@@ -57,14 +116,20 @@ class NewRows:
             self.notices, self.unreadable = reader.notices, reader.unreadable
             self.sha256 = table.sha256 if self.labelled else ""
 
-    def _id_column(self, table: Table) -> str | None:
+    def _id_column(self, columns: list[str]) -> str | None:
         """The one named now, or training's, or else a column that is called an id and was no feature."""
-        finder = ColumnFinder(table.columns)
+        if not self._with_ids:
+            return None
         if self.settings.id and self.schema.id not in self.settings.id:
-            return finder.require(self.settings.id[0])
-        used = ColumnFinder([column.name for column in (*self.schema.features, self.schema.target) if column])
-        spare = (name for name in table.columns if has_id_name(name) and not used.has(name))
-        return (self.schema.id and finder.find(self.schema.id)) or next(spare, None)
+            return ColumnFinder(columns).require(self.settings.id[0])
+        if self.schema.id in columns:
+            return self.schema.id
+        used = [column.name for column in (*self.schema.features, self.schema.target) if column]
+        exact = set(used)
+        spare = (
+            name for name in columns if name not in exact and has_id_name(name) and not ColumnFinder(used).has(name)
+        )
+        return (self.schema.id and ColumnFinder(columns).find(self.schema.id)) or next(spare, None)
 
 
 class BatchReader:

@@ -1,5 +1,6 @@
 """What each column is. Decided once, over the whole training table, and saved with every model."""
 
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -24,7 +25,7 @@ Reason = Literal[
 CODE_REASONS = ("long codes", "uneven codes")
 
 
-class Column(Struct, kw_only=True, frozen=True):
+class Column(Struct, kw_only=True, frozen=True, dict=True):
     name: str
     kind: Kind
     reason: Reason = "given"
@@ -49,6 +50,14 @@ class Column(Struct, kw_only=True, frozen=True):
     # Whole numbers that may be codes or measurements. `kind` is what the values suggest; see encoders.integers.
     doubtful: bool = False
 
+    @cached_property
+    def level_places(self) -> dict[str | None, int]:
+        return {level: place for place, level in enumerate(self.levels)}
+
+    @cached_property
+    def folded_levels(self) -> frozenset[str]:
+        return frozenset(level.lower() for level in self.levels)
+
     @property
     def date_parts(self) -> tuple[str, ...]:
         return (*DATE_PARTS, "hour") if self.has_times else DATE_PARTS
@@ -61,7 +70,7 @@ class NumberFeature(NamedTuple):
     column: Column
 
 
-class Schema(Struct, kw_only=True, frozen=True):
+class Schema(Struct, kw_only=True, frozen=True, dict=True):
     columns: list[Column]  # In the table's order, without the target.
     target: Column | None = None
     task: Task | None = None
@@ -69,24 +78,24 @@ class Schema(Struct, kw_only=True, frozen=True):
     target_place: int = 0  # How many columns stand before the target.
     separator: str | None = None  # The training table's, with a comma for one that is not text. None if unknown.
 
-    @property
+    @cached_property
     def features(self) -> list[Column]:
         return [column for column in self.columns if column.left_out is None]
 
-    @property
+    @cached_property
     def weight(self) -> Column | None:
         return next((column for column in self.columns if column.left_out == WEIGHT), None)
 
-    @property
+    @cached_property
     def exposure(self) -> Column | None:
         return next((column for column in self.columns if column.left_out == EXPOSURE), None)
 
-    @property
+    @cached_property
     def categories(self) -> list[Column]:
         """The columns that methods encode, in the order of a Dataset's codes."""
         return [column for column in self.features if column.kind == "unordered"]
 
-    @property
+    @cached_property
     def doubtful(self) -> list[Column]:
         return [column for column in self.features if column.doubtful]
 
@@ -99,7 +108,7 @@ class Schema(Struct, kw_only=True, frozen=True):
         """All that methods may apply to: the categories, and the numbers that training rows may show to be codes."""
         return [column for column in self.features if column.kind == "unordered" or column.doubtful]
 
-    @property
+    @cached_property
     def numbers(self) -> list[NumberFeature]:
         found: list[NumberFeature] = []
         for column in self.features:

@@ -11,7 +11,7 @@ from catbench.data.scan import Cells
 from catbench.data.schema import WEIGHT, Column
 from catbench.data.values import ValueReader
 
-_LARGEST = 1e30  # The boosters hold weights as float32.
+LARGEST_QUANTITY = 1e30  # The boosters hold weights as float32.
 
 
 def as_quantity(column: Column) -> Column:
@@ -37,7 +37,7 @@ def read_quantities(
 
 def _checked(reader: ValueReader, cells: Cells, column: Column, needed: np.ndarray, zero: bool) -> np.ndarray:
     values, role = reader.values(cells, column), column.left_out
-    if (wrong := needed & ~((values >= 0 if zero else values > 0) & (values < _LARGEST))).any():
+    if (wrong := needed & ~((values >= 0 if zero else values > 0) & (values < LARGEST_QUANTITY))).any():
         row, table = int(wrong.argmax()), reader.table
         found = "has no number" if np.isnan(values[row]) else f"is {values[row]:g}"
         raise CatbenchError(

@@ -84,7 +84,7 @@ class Codebook(Struct, frozen=True):
 
     def encode(self, codes: np.ndarray, levels: list[str]) -> np.ndarray:
         places = self.places(codes)
-        rows = self.table[places]
+        rows = self.table.take(places, axis=0)
         if self.reader is not None and (unseen := places == len(self.table) - 1).any():
             distinct, which = np.unique(codes[unseen], return_inverse=True)
             rows[unseen] = self.reader.rows([levels[code] for code in distinct])[which]
@@ -131,8 +131,8 @@ class Features(Struct, frozen=True):
         groups = sum(book.role == "indicator" for book in self.codebooks)
         roles = self.number_roles + [b.role for b in self.codebooks if b.role != "indicator" for _ in b.labels]
         check_dense_size(len(numbers), self.width if self.held_dense else len(roles))
-        values = np.empty((len(numbers), len(roles)), np.float32)
-        hot = np.empty((len(numbers), groups), np.int32)
+        values = np.empty((len(numbers), len(roles)), np.float32, order="F")  # Filled a column at a time.
+        hot = np.empty((len(numbers), groups), np.int32, order="F")
         values[:, : numbers.shape[1]] = numbers
         column, group, indicators = numbers.shape[1], 0, 0
         for book, block in zip(self.codebooks, blocks, strict=True):
@@ -142,6 +142,7 @@ class Features(Struct, frozen=True):
             else:
                 values[:, column : column + len(book.labels)] = block
                 column += len(book.labels)
+        values, hot = np.ascontiguousarray(values), np.ascontiguousarray(hot)
         return Matrix(values, np.array(roles, dtype=str), hot, indicators, self.held_dense)
 
     @property

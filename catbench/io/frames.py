@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -72,11 +72,17 @@ def frame_table(frame: Any) -> TypedTable:
 
 
 def named_columns(data: Any) -> Any:
-    """An array as a DataFrame, whose columns are x0, x1 and so on. Anything else stays as it is."""
-    if not (isinstance(data, np.ndarray) and data.ndim == 2):
+    """As a DataFrame: an array, whose columns are x0, x1 and so on, or a dict for one row. Anything else stays."""
+    if not (isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.ndim == 2)):
         return data
     import pandas as pd
 
+    if isinstance(data, Mapping):
+        if nested := [name for name, value in data.items() if pd.api.types.is_list_like(value)]:
+            raise CatbenchError(
+                f"A dict is one row, and its {nested[0]} has several values. For many, use a DataFrame."
+            )
+        return pd.DataFrame([dict(data)])
     return pd.DataFrame(data, columns=[f"x{place}" for place in range(data.shape[1])])
 
 
@@ -84,14 +90,14 @@ def spelled_levels(values: np.ndarray) -> list[str]:
     """The distinct values in order, as a table's cells have them."""
     import pandas as pd
 
-    return _levels(_from_pandas(pd.Series(values).infer_objects()))
+    return _levels(from_pandas(pd.Series(values).infer_objects()))
 
 
 def declared_in(frame: Any) -> dict[str, Declared]:
     if not is_pandas(frame):
         return _polars_categories(frame.lazy(), [])
     return {
-        str(name): Declared(_levels(_from_pandas(kind.categories.to_series())), bool(kind.ordered))
+        str(name): Declared(_levels(from_pandas(kind.categories.to_series())), bool(kind.ordered))
         for name, kind in frame.dtypes.items()
         if kind.name == "category"
     }
@@ -126,24 +132,23 @@ def as_polars(frame: Any) -> pl.DataFrame:
         raise CatbenchError(f"The data must be a path or a pandas or Polars DataFrame, not {type(frame).__name__}.")
     names = [str(name) for name in frame.columns]
     check_names(names, "DataFrame")
-    return pl.DataFrame({name: _from_pandas(frame.iloc[:, place]) for place, name in enumerate(names)})
+    return pl.DataFrame({name: from_pandas(frame.iloc[:, place]) for place, name in enumerate(names)})
 
 
 def is_pandas(data: object) -> bool:
     return hasattr(data, "iloc") and hasattr(data, "columns")
 
 
-def _from_pandas(column: Any) -> pl.Series:
+def from_pandas(column: Any) -> pl.Series:
     """Polars's own conversion needs PyArrow, and refuses columns that mix types."""
     if column.dtype.name == "category":
-        levels = _spelled(_from_pandas(column.cat.categories.to_series()).to_frame()).to_series()
+        levels = _spelled(from_pandas(column.cat.categories.to_series()).to_frame()).to_series()
         return levels.gather(pl.Series(column.cat.codes.to_numpy(np.int64)).replace(-1, None))
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufMm":
         values = column.to_numpy()
         return pl.Series(values.astype(f"{values.dtype.kind}8[us]") if values.dtype.kind in "Mm" else values)
-    return pl.Series(column.astype(str).to_numpy(object, na_value="").tolist(), dtype=pl.String).set(
-        pl.Series(column.isna().to_numpy()), None
-    )
+    texts = column.astype(str).to_numpy(object, na_value="")
+    return pl.Series(np.where(column.isna().to_numpy(), np.array(None), texts).tolist(), dtype=pl.String)
 
 
 @contextmanager

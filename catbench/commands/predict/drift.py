@@ -42,20 +42,22 @@ class Drift:
         self.rows += len(rows)
         # A column can have several numbers. The first has all its gaps.
         places = {number.column.name: place for place, number in reversed(list(enumerate(self._schema.numbers)))}
-        for name, place in reversed(places.items()):
-            self._missing[name] += int(np.count_nonzero(np.isnan(rows.numbers[:, place])))
-            self.unseen[name] += int(np.count_nonzero(rows.numbers[:, place] == UNSEEN_ORDINAL))
-        unseen = self._features.unseen(rows)
+        number_gaps = np.isnan(rows.numbers).sum(axis=0).tolist()
+        off_order = (rows.numbers == UNSEEN_ORDINAL).sum(axis=0).tolist()
+        missing = {name: number_gaps[place] for name, place in places.items()}
+        unseen = {name: off_order[place] for name, place in reversed(places.items())}
+        untrained = self._features.unseen(rows)
         for place, column in enumerate(self._schema.categories):
-            levels, known = rows.levels[place], len(column.levels)
-            counts = np.bincount(rows.codes[:, place], minlength=len(levels))
-            gaps = sum(int(counts[code]) for code in {known - 1, len(levels) - 1} if levels[code] == MISSING_LEVEL)
-            self._missing[column.name] += gaps
+            levels, known, codes = rows.levels[place], len(column.levels), rows.codes[:, place]
+            gap_codes = (code for code in {known - 1, len(levels) - 1} if levels[code] == MISSING_LEVEL)
+            missing[column.name] = gaps = sum(int(np.count_nonzero(codes == code)) for code in gap_codes)
             new_gaps = gaps * (column.levels[-1] != MISSING_LEVEL)
-            self.unseen[column.name] += max(unseen.get(place, 0) - new_gaps, 0)
-            if len(levels) > known:
+            unseen[column.name] = max(untrained.get(place, 0) - new_gaps, 0)
+            if len(levels) > known and levels[known] != MISSING_LEVEL:
+                counts = np.bincount(codes, minlength=len(levels))
                 self._new_numbers[column.name] += int(counts[known:][_are_numbers(levels[known:])].sum())
-        self.unseen = +self.unseen
+        self._missing.update({name: count for name, count in missing.items() if count})
+        self.unseen.update({name: count for name, count in unseen.items() if count})
 
     def unseen_notice(self) -> list[str]:
         columns = listed((f"{name} ({counted(rows, 'row')})" for name, rows in self.unseen.most_common()), 6)
@@ -68,6 +70,8 @@ class Drift:
         shifts = []
         for column in self._schema.features:
             name = column.name
+            if not (name in self._missing or name in self.unseen or name in self._new_numbers):
+                continue
             if kind := self._new_kind(column, unreadable[name]):
                 was = "text" if column.kind == "unordered" else column.kind
                 message = f"{name} was {was} in training, and is now mostly {kind}."

@@ -1,6 +1,6 @@
 """`predict`: one answer per input row, a batch at a time."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 
@@ -28,7 +28,7 @@ _EXAMPLES = 3
 
 @dataclass
 class Predictions:
-    table: Any = None  # Polars for Polars input, otherwise pandas; None if it went to a file.
+    table: Any = None  # A dict for a dict, Polars for Polars, otherwise pandas; None if it went to a file.
     rows: int = 0
     unseen: dict[str, int] = field(default_factory=dict)  # Rows with a level that training lacked, by column.
     shifts: list[Shift] = field(default_factory=list)
@@ -49,7 +49,7 @@ def predict(
     config: PathText | None = None,
     **options: Unpack[PredictOptions],
 ) -> Predictions:
-    """Predict for a file or a DataFrame. With `output`, the rows stream to that file and are not kept.
+    """Predict for a file, a DataFrame or a dict. With `output`, the rows stream to that file and are not kept.
 
     `interval`, such as 0.9, adds the ends of a range that holds the truth in that share of rows. `cutoff` is the
     probability from which a row gets the positive class, in place of the saved rule.
@@ -85,7 +85,7 @@ def run_prediction(
 
     table = None
     if output is None:
-        table = _like(data, pl.concat(frames()), batches.id_name)
+        table = _like(data, pl.concat(list(frames())), batches.id_name)
     else:
         write_table(frames(), output)
     shifts = drift.shifts(batches.unreadable) + far_out.shifts() + one_label.shifts()
@@ -98,6 +98,9 @@ def run_prediction(
 def _like(data: Any, frame: pl.DataFrame, id_name: str | None) -> Any:
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return frame
+    if isinstance(data, Mapping):
+        row = frame.row(0, named=True)
+        return row | {frame.columns[0]: data[id_name]} if id_name in data else row
     import pandas as pd
 
     table = pd.DataFrame({column.name: column.to_numpy() for column in frame}, index=getattr(data, "axes", [None])[0])
