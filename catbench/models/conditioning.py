@@ -8,6 +8,7 @@ from msgspec import Struct
 from catbench.encoders.matrix import Matrix
 
 _SAMPLE_ROWS = 20_000  # Enough to judge a column's shape.
+_CACHED_CELLS = 32_000  # So many at a time stay in the processor's cache.
 _SKEWED = 0.5  # Skewness from which a logarithm is tried.
 _TAIL = 4.0  # Standard deviations; a value further out would rule every distance.
 _ALLOWANCE = 0.01  # In correlation. It favours taming where the target hardly tells the two apart.
@@ -28,9 +29,13 @@ class Conditioner(Struct, frozen=True):
     high: np.ndarray
 
     def apply(self, matrix: Matrix) -> Matrix:
-        values = matrix.values.copy()
-        chosen = _logged(values[:, self.columns].astype(np.float64), self.origin, self.direction)
-        values[:, self.columns] = np.clip((chosen - self.centre) * self.factor, self.low, self.high)
+        values, step = matrix.values.copy(), _CACHED_CELLS // (len(self.columns) + 1) + 1
+        for start in range(0, len(values), step):
+            part = values[start : start + step]
+            chosen = _logged(part[:, self.columns].astype(np.float64), self.origin, self.direction)
+            chosen -= self.centre
+            chosen *= self.factor
+            part[:, self.columns] = np.clip(chosen, self.low, self.high, out=chosen)
         return replace(matrix, values=values)
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from msgspec import Struct
 
 _CHUNK_CELLS = 2_000_000  # 16 MB of float64: enough for BLAS to run at speed.
+_KERNEL_ARRAYS, _FEWEST_ROWS = 4, 64  # Smaller chunks stay in the cache, but BLAS needs some rows to work on.
+_DENSE_SHARE = 0.1  # Of cells that are filled. From here on, a dense product beats a sparse one.
 _TIE = 1e-7  # Squared distances this close are equal: above float64's noise, below any real difference.
 
 
@@ -54,7 +56,21 @@ class Rows(Struct, dict=True):
             yield squares
 
     def kernel_sums(self, x: Any, gamma: float, weights: np.ndarray) -> np.ndarray:
-        return np.vstack([np.exp(-gamma * np.maximum(squares, 0)) @ weights for squares in self.distances(x)])
+        if self.starts is not None and len(self.values) < _DENSE_SHARE * len(self) * self.width:
+            return np.vstack([np.exp(-gamma * np.maximum(squares, 0)) @ weights for squares in self.distances(x)])
+        sums = []
+        for part in chunks(x, min(_KERNEL_ARRAYS * (len(self) + self.width), _CHUNK_CELLS // _FEWEST_ROWS)):
+            rows = as_dense(part).astype(np.float64)
+            extended = gamma * np.column_stack([rows, _squared_lengths(rows), np.ones(len(rows))])
+            powers = extended @ self._negated_distance
+            sums.append(np.exp(np.minimum(powers, 0, out=powers), out=powers) @ weights)
+        return np.vstack(sums)
+
+    @cached_property
+    def _negated_distance(self) -> np.ndarray:
+        """Times a row, its squared length and 1, it gives minus the squared distance to each stored row."""
+        rows = as_dense(self.matrix)
+        return np.vstack([2 * rows.T, np.full(len(rows), -1.0), -_squared_lengths(rows)])
 
 
 class Neighbours(Struct, tag="neighbours"):

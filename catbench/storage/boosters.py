@@ -1,8 +1,9 @@
 """XGBoost's and LightGBM's models, stored in the libraries' own formats.
 
 Their loaders hang or crash on a damaged model, and importing either takes longer than most predictions. So the stored
-bytes are read here, checked, and walked with NumPy. For many rows the library is faster, and it gets a model written
-anew from the checked arrays. Both ways add the leaves in the same order and precision, so they agree to the last bit.
+bytes are read here and checked. NumPy walks a few rows through the trees, and sweeps many. What suits neither goes to
+the library, which gets a model written anew from the checked arrays. All three ways add the leaves in the same order
+and precision, so they agree to the last bit.
 """
 
 from collections.abc import Callable
@@ -13,6 +14,7 @@ import numpy as np
 from msgspec import Struct
 
 from catbench.storage.lightgbm_trees import LightGBMTrees
+from catbench.storage.sweep import Sweep
 from catbench.storage.xgboost_trees import XGBoostTrees
 
 _WALKS_PER_IMPORT = 3_000_000  # Rows × trees that NumPy walks in the time that importing a library takes.
@@ -31,10 +33,18 @@ class Booster(Struct, tag="booster", dict=True):
     def _compiled(self) -> Callable[[Any], np.ndarray]:
         return self.trees.compiled()
 
+    @cached_property
+    def _swept(self) -> Callable[[Any], np.ndarray]:
+        return self.trees.swept()
+
     def predict(self, x: Any) -> np.ndarray:
+        return self.finished(self._margins(x).reshape(x.shape[0], self.trees.outputs).astype(np.float64))
+
+    def _margins(self, x: Any) -> np.ndarray:
+        if Sweep.suits(self.trees.most_leaves, x):
+            return self._swept(x)
         walks = self.__dict__["walks"] = self.__dict__.get("walks", 0) + x.shape[0] * len(self.trees.roots)
-        margins = self._compiled(x) if walks > _WALKS_PER_IMPORT else self.trees.margins(x)
-        return self.finished(margins.reshape(x.shape[0], self.trees.outputs).astype(np.float64))
+        return self._compiled(x) if walks > _WALKS_PER_IMPORT else self.trees.margins(x)
 
     def finished(self, margins: np.ndarray) -> np.ndarray:
         raw = self.trees.linked(margins)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from catbench.storage.predictors import Nodes, linked, sigmoid
+from catbench.storage.sweep import Splits, Sweep
 
 _WORD = 32  # Levels to each word of a set of levels.
 _LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -104,6 +105,25 @@ class LightGBMTrees(Nodes):
         shape = (-1, len(self.roots) // self.outputs, self.outputs)
         values = (self.values[leaves - len(self.threshold)] for leaves in self.leaves(x, self._goes_right))
         return np.vstack([part.reshape(shape).cumsum(axis=1)[:, -1].copy() for part in values])
+
+    @property
+    def most_leaves(self) -> int:
+        return int(self.splits.max()) + 1
+
+    def swept(self) -> Callable[[Any], np.ndarray]:
+        threshold = np.append(self.threshold, np.zeros_like(self.values))
+        with np.errstate(over="ignore"):
+            near = threshold.astype(np.float32)
+            limit = np.where(near > threshold, near, np.nextafter(near, np.inf))
+        owners = np.repeat(np.arange(len(self.set_size)), self.set_size)
+        words = np.arange(len(owners)) - np.searchsorted(owners, owners)
+        held = self.words[self.set_start[owners] + words].astype("<u4").view(np.uint8)
+        which, bit = np.divmod(np.flatnonzero(np.unpackbits(held, bitorder="little")), _WORD)
+        sends_all_right = np.isin(np.arange(len(limit)), np.setdiff1d(owners, owners[which]))  # An empty set.
+        limit[sends_all_right] = -np.inf
+        sweep = Sweep(self, Splits(limit, owners[which], words[which] * _WORD + bit, True, sends_all_right, 0))
+        values, turns = np.append(np.zeros_like(self.threshold), self.values), np.arange(len(self.roots)) % self.outputs
+        return lambda x: sweep.sums(x, values, turns, np.zeros(self.outputs))
 
     def linked(self, margins: np.ndarray) -> np.ndarray:
         return _LINKS[self.objective](margins / (len(self.roots) // self.outputs) if self.averages else margins)

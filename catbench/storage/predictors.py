@@ -142,7 +142,7 @@ class Nodes(Struct):
             x = x[:, used]
         children, is_inner = self.children.ravel(), self.children[:, 0] >= 0
         for part in chunks(x, _CELLS_PER_TREE * trees + x.shape[1]):
-            cells, rows = _filled(part, absent).ravel(), part.shape[0]
+            cells, rows = filled(part, absent).ravel(), part.shape[0]
             leaves, starts = np.tile(self.roots, rows), np.repeat(np.arange(rows) * x.shape[1], trees)
             moving = np.flatnonzero(is_inner.take(leaves))
             while len(moving):
@@ -183,7 +183,7 @@ class Trees(Nodes, tag="trees"):
         return right
 
 
-def _filled(x: Any, absent: float) -> np.ndarray:
+def filled(x: Any, absent: float) -> np.ndarray:
     if isinstance(x, np.ndarray):
         return x
     dense, entries = np.full(x.shape, absent, x.dtype), x.tocoo()

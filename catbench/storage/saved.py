@@ -43,7 +43,7 @@ _PREDICTORS = (
 )
 _DIGITS = 9  # Of a prediction, counted from the target's own size.
 _MOST_MEMBERS = 1_000  # Far more than any ensemble keeps.
-_BATCH_ROWS, _BATCH_CELLS = 32_768, 4_000_000
+_BATCH_ROWS, _BATCH_CELLS = 8192, 4_000_000
 MOST_FINGERPRINTS = 1_000_000
 
 

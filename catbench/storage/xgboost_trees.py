@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from catbench.storage.predictors import Nodes, linked, sigmoid
+from catbench.storage.sweep import Splits, Sweep
 
 _LEVELS = 2**24  # XGBoost takes no higher code.
 _NUMBER_TYPES = {b"i": "i1", b"U": "u1", b"I": ">i2", b"l": ">i4", b"L": ">i8", b"d": ">f4", b"D": ">f8"}
@@ -99,6 +100,16 @@ class XGBoostTrees(Nodes):
             values[:, :, 0] += self.base
             sums.append(values.cumsum(axis=2)[:, :, -1].copy())
         return np.vstack(sums)
+
+    @property
+    def most_leaves(self) -> int:
+        return int((self.ends - self.roots).max() + 1) // 2
+
+    def swept(self) -> Callable[[Any], np.ndarray]:
+        listing, levels = np.divmod(self.right_levels, _LEVELS)
+        sweep = Sweep(self, Splits(self.value, listing, levels, False, ~self.missing_left, np.nan))
+        outputs = np.repeat(np.arange(self.outputs), len(self.roots) // self.outputs)
+        return lambda x: sweep.sums(x, self.value, outputs, self.base)
 
     def linked(self, margins: np.ndarray) -> np.ndarray:
         if self.objective in _LOGISTIC:

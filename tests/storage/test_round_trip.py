@@ -112,13 +112,14 @@ def test_the_score_describes_a_model_from_a_sorted_file():
 @pytest.mark.parametrize("name", ["xgboost", "lightgbm"])
 @pytest.mark.parametrize(("method", "classes"), [("native", 0), ("native", 3), ("ohe", 2)])
 def test_many_rows_get_the_same_bits_as_few(name, method, classes):
-    """Many go through the library."""
+    """Many are swept, or go through the library."""
     table = make_table(400, classes=classes).assign(code=[f"c{row * 7 % 90}" for row in range(400)])
     experiment, candidate = open_experiment(table, Settings(target="y")), Candidate(name, name, params=SHORT[name])
     pipeline = freeze(fitted(experiment, method, candidate), candidate)
     x = Inputs(pipeline.features.transform(odd_rows(experiment.dataset))).formatted(pipeline.learner.form)
     trees = pipeline.learner.predictor.trees
     np.testing.assert_array_equal(trees.compiled()(x).ravel(), trees.margins(x).ravel())
+    np.testing.assert_array_equal(trees.swept()(x).ravel(), trees.margins(x).ravel())
 
 
 def test_a_few_rows_need_no_model_library(tmp_path, table_file):
