@@ -27,7 +27,7 @@ from catbench.stats.diagnostics import diagnose
 from catbench.storage.results import read_baseline
 from catbench.storage.saved import MOST_FINGERPRINTS, HasSavedModel, SavedModel, as_saved
 
-_USUAL_VARIETY = 0.1  # Even among counts and claims, about this share of rows differs from the commonest value.
+_USUAL_VARIETY = 0.1  # At least this share of rows differs from any one value, other than zero.
 
 
 @with_keywords
@@ -61,7 +61,8 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
     shifts = [*reuse, *drift.shifts(batches.unreadable), *numbers.shifts(), *_duplicates(model, fingerprints)]
     truth, predictions, plain, given = (values[scored] for values in per_row)
     weights = given if model.schema.weight else None
-    check_scorable(model, truth, batches.name)
+    usual_mean = _usual_mean(model, plain, given)
+    check_scorable(model, truth, batches.name, usual_mean)
     constant = as_used(metric, truth, plain, weights)
     cell, batch = _unscored_cell(model, truth, predictions), None
     if cell.status == "ok":
@@ -85,7 +86,7 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
         ),
         constant=metric.score(truth, constant, weights),
         cells=[cell],
-        shifts=shifts + _target_shift(model, truth, given),
+        shifts=shifts + _target_shift(model, truth, given, usual_mean),
         notices=[*batches.notices, *drift.unseen_notice()],
         seconds=time.time() - started,
     )
@@ -100,7 +101,8 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
     # A threshold alone is a gate of its own. Training rows say nothing against the model's held-out score.
     if baseline or not (optimistic or settings.threshold is not None):
         result.checks.append(gates.against_reference(result, batch, baseline or trained, settings.tolerance))
-        result.checks.append(gates.against_constant(result, batch, trained))
+        uniform = _is_too_uniform(model, truth, usual_mean)
+        result.checks.append(gates.against_constant(result, batch, trained, uniform))
     result.checks += gates.against_threshold(result, settings.threshold)
     return result
 
@@ -117,19 +119,37 @@ def _unscored_cell(model: SavedModel, truth: np.ndarray, predictions: np.ndarray
     return Cell(method=method, model=name, status="ok")
 
 
-def check_scorable(model: SavedModel, truth: np.ndarray, name: str) -> None:
+def check_scorable(model: SavedModel, truth: np.ndarray, name: str, usual_mean: float | None = None) -> None:
     metric = model.objective.metric
     if refused := metric.refused_targets(truth):
         raise CatbenchError(
             f"The target in {name} has {refused}, which {metric.title} cannot score. "
             "Correct those rows, or train with --metric rmse."
         )
-    # A small batch can have one target by chance. In a large one, something is wrong with the file.
-    others = 1 - model.profile.constant[truth[0]] if model.schema.classes else _USUAL_VARIETY
-    if metric.needs_spread and not np.ptp(truth) and others * len(truth) >= FEWEST_UNUSUAL:
+    if metric.needs_spread and _is_too_uniform(model, truth, usual_mean):
         raise CatbenchError(
             f"Every fresh row of {name} has the same target, so it has no {metric.title}. Check the file's labels."
         )
+
+
+def _usual_mean(model: SavedModel, constant: np.ndarray, weights: np.ndarray) -> float | None:
+    """What the training rows' rate comes to over these rows' exposures. None without such a rate."""
+    has_rate = model.schema.exposure and model.objective.metric.rewards == "mean"
+    return float(np.average(constant, weights=weights)) if has_rate else None
+
+
+def _is_too_uniform(model: SavedModel, truth: np.ndarray, usual_mean: float | None) -> bool:
+    """A small batch can have one target by chance. In a large one, something is wrong with the file."""
+    if np.ptp(truth):
+        return False
+    profile, mean = model.profile, model.profile.target_mean
+    if model.schema.classes:
+        others = 1 - profile.constant[truth[0]]
+    elif truth[0]:
+        others = _USUAL_VARIETY
+    else:  # By Cauchy and Schwarz, at least this share was not zero.
+        others = mean * min(usual_mean or mean, mean) / (mean**2 + profile.target_spread**2 or 1)
+    return bool(others * len(truth) >= FEWEST_UNUSUAL)
 
 
 def fresh_rows(model: SavedModel, fingerprints: np.ndarray) -> tuple[np.ndarray, bool, list[Shift]]:
@@ -161,7 +181,7 @@ def _duplicates(model: SavedModel, fingerprints: np.ndarray) -> list[Shift]:
     return [Shift(what="duplicates", column=None, before=before, now=now, message=message)]
 
 
-def _target_shift(model: SavedModel, truth: np.ndarray, weights: np.ndarray) -> list[Shift]:
+def _target_shift(model: SavedModel, truth: np.ndarray, weights: np.ndarray, usual_mean: float | None) -> list[Shift]:
     profile, target = model.profile, model.result.dataset.target
     if classes := model.schema.classes:
         rows = effective_rows(weights)
@@ -171,11 +191,23 @@ def _target_shift(model: SavedModel, truth: np.ndarray, weights: np.ndarray) -> 
             for label, before, count in zip(classes, profile.constant.tolist(), counts, strict=True)
             if has_jumped(before, model.result.dataset.rows, count, rows)
         ]
+    elif usual_mean and model.schema.exposure:
+        now, before = float(np.average(truth, weights=weights)), float(profile.constant[0])
+        # A total's variance grows with its exposure.
+        spread = profile.target_spread * abs(usual_mean / (profile.target_mean or usual_mean)) ** 0.5
+        rate = now / usual_mean * before
+        text = f"{target} averages {rounded(rate)} per unit of {model.schema.exposure.name}, against {rounded(before)}"
+        moved = [(before, rate, text)] if _is_far(now - usual_mean, spread, effective_rows(weights)) else []
     else:
         before, now = profile.target_mean, float(truth.mean())
-        far = abs(now - before) > profile.target_spread * max(0.1, 3.5 / len(truth) ** 0.5)
+        far = _is_far(now - before, profile.target_spread, len(truth))
         moved = [(before, now, f"{target} averages {rounded(now)}, against {rounded(before)}")] if far else []
     return [
         Shift(what="target", column=target, before=before, now=now, message=f"{text} in training.")
         for before, now, text in moved
     ]
+
+
+def _is_far(move: float, spread: float, rows: float) -> bool:
+    """Whether a mean has moved by a tenth of the spread, and by more than chance."""
+    return abs(move) > spread * max(0.1, 3.5 / rows**0.5)

@@ -70,8 +70,11 @@ def against_reference(result: Result, batch: Batch, reference: Result, tolerance
     return _check(now.name, _Scores(result, now), estimate, before, tolerance, _BATCH_ALPHA)
 
 
-def against_constant(result: Result, batch: Batch, trained: Result) -> Check:
-    """A model that gains nothing on the batch fails unless chance explains that. So does one that never gained."""
+def against_constant(result: Result, batch: Batch, trained: Result, uniform: bool) -> Check:
+    """A model that gains nothing on the batch fails unless chance explains that. So does one that never gained.
+
+    `uniform` says that every row has the same target, in a batch too large for that to be chance.
+    """
     before, behind = _counterpart(result.cells[0], trained), batch.behind_constant
     scale, usual_scale = (max(loss, 1e-12) for loss in (batch.constant_loss, trained.scoring.loss(trained.constant)))
     gain, promised = -behind.mean / scale, 1 - before.losses.mean() / usual_scale
@@ -80,7 +83,9 @@ def against_constant(result: Result, batch: Batch, trained: Result) -> Check:
     # A batch that is easy for a constant lacks the large rows on which a model may gain. The promise had luck too.
     widening = max(usual_scale / scale, 1) * math.sqrt(1 + batch.rows / before.rows)
     shortfall = max(promised, _LEAST_GAIN) - gain
-    if can_tell and behind.interval[1] < 0:
+    if uniform:
+        passed, reason = False, "every row has the same target"
+    elif can_tell and behind.interval[1] < 0:
         passed, reason = True, "better"
     elif can_tell and gain < _LEAST_GAIN and shortfall * scale > behind.reach(_BATCH_ALPHA) * widening:
         passed, reason = False, "no better than a constant"

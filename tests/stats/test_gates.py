@@ -194,6 +194,19 @@ def test_evaluate_weighs_rows_as_training_did():
     assert model.evaluate(fresh).best.mean == pytest.approx(np.average(errors, weights=fresh["w"]))
 
 
+def test_lost_claims_fail_and_exposures_in_another_unit_are_named():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.normal(size=3000), "years": random.uniform(0.1, 1, 3000)})
+    table["y"] = random.poisson(0.2 * np.exp(table.x) * table.years)
+    model, fresh = catbench.train(table[:1500], "y", exposure="years", **ONE), table[1500:]
+    assert model.evaluate(fresh.assign(y=0)).checks[1].reason == "every row has the same target"
+    assert model.evaluate(fresh.assign(y=0).head(30)).passed
+    assert model.evaluate(fresh.assign(y=0, years=0.001)).passed
+    assert not model.evaluate(fresh[fresh.years < 0.4]).shifts
+    (shift,) = model.evaluate(fresh.assign(years=fresh.years * 12)).shifts
+    assert "per unit of years" in shift.message and shift.now == pytest.approx(fresh.y.sum() / fresh.years.sum() / 12)
+
+
 def test_evaluate_names_a_number_that_has_moved(model):
     fresh = make_table(seed=1)
     moved = fresh.assign(size=fresh["size"] + fresh["size"].std())
