@@ -1,6 +1,7 @@
 """Tell whole numbers that label things from whole numbers that measure them."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 
@@ -38,7 +39,7 @@ _NUMBER_WORDS = {"no", "nr", "num", "number"}
 _CODE_ENDINGS = ("code", "zip", "class", "type", "category", "sku")
 
 
-def is_saved_index(name: str, unnamed: list[str]) -> bool:
+def is_saved_index(name: str, unnamed: Collection[str]) -> bool:
     """Whether the name is what pandas, R or a spreadsheet leaves above row numbers."""
     return name in unnamed or re.fullmatch(r"Unnamed: [\d.]+|\.\.\.1|__index_level_\d+__", name) is not None
 

@@ -13,7 +13,8 @@ from catbench.base.settings import Data, Settings
 from catbench.base.text import counted, listed
 from catbench.data.dataset import Dataset
 from catbench.data.findings import Findings
-from catbench.data.identifiers import has_id_name
+from catbench.data.headerless import line_up
+from catbench.data.identifiers import has_id_name, is_saved_index
 from catbench.data.levels import LevelMatcher
 from catbench.data.load import stacked, with_target
 from catbench.data.new_formats import NewFormats
@@ -22,7 +23,7 @@ from catbench.data.scan import Cells, Scan
 from catbench.data.schema import MISSING_LEVEL, Column, Schema
 from catbench.data.target import read_target, unlabelled_notice
 from catbench.data.texts import Texts
-from catbench.data.totals import may_end_in_totals, refuse_totals_row
+from catbench.data.totals import may_end_in_totals, refuse_totals_row, totals_row
 from catbench.data.values import ValueReader, number_features
 from catbench.data.weights import read_quantities
 from catbench.io.frames import frame_table
@@ -101,7 +102,7 @@ class NewRows:
         with open_table(self.data, self.settings, keep_empty_rows=not self.labelled) as table:
             self.name = table.name
             reader = BatchReader(self.schema, table, self.settings, self.labelled, exposed=True)
-            self.id_name = id_name = self._id_column(table.columns)
+            self.id_name = id_name = self._id_column(table.columns, table.unnamed)
             start = used = 0
             for part, rows in reader:
                 ids = part.original.get_column(id_name) if id_name else None
@@ -116,8 +117,8 @@ class NewRows:
             self.notices, self.unreadable = reader.notices, reader.unreadable
             self.sha256 = table.sha256 if self.labelled else ""
 
-    def _id_column(self, columns: list[str]) -> str | None:
-        """The one named now, or training's, or else a column that is called an id and was no feature."""
+    def _id_column(self, columns: list[str], unnamed: Collection[str] = ()) -> str | None:
+        """The one named now, or training's, or a column that is called an id and was no feature, or the row names."""
         if not self._with_ids:
             return None
         if self.settings.id and self.schema.id not in self.settings.id:
@@ -129,7 +130,8 @@ class NewRows:
         spare = (
             name for name in columns if name not in exact and has_id_name(name) and not ColumnFinder(used).has(name)
         )
-        return (self.schema.id and ColumnFinder(columns).find(self.schema.id)) or next(spare, None)
+        row_names = (name for name in columns[:1] if name not in exact and is_saved_index(name, unnamed))
+        return (self.schema.id and ColumnFinder(columns).find(self.schema.id)) or next(chain(spare, row_names), None)
 
 
 class BatchReader:
@@ -148,6 +150,7 @@ class BatchReader:
 
         `exposed` reads the exposure of rows that have no target, as predicting needs.
         """
+        line_up(table, schema, labelled)
         self.schema, self.table, self.settings = schema, table, settings
         self._target = schema.target if labelled else None
         quantities = (schema.weight if labelled else None, schema.exposure if labelled or exposed else None)
@@ -164,12 +167,13 @@ class BatchReader:
         self._formats = NewFormats(list(self._columns.values()), schema.separator, table, settings)
         self._findings = Findings()
         self._unlabelled: list[int] = []
+        self._totals: list[str] = []
 
     @property
     def notices(self) -> list[str]:
         target = self._target.name if self._target else ""
         unlabelled = unlabelled_notice(target, self._unlabelled, self.table.line_word)
-        return [*self.table.notices, *self._findings.notices(), *unlabelled]
+        return [*self.table.notices, *self._findings.notices(), *unlabelled, *self._totals]
 
     @property
     def unreadable(self) -> Counter[str]:
@@ -182,9 +186,13 @@ class BatchReader:
         start = 0
         for part, following in pairwise(chain(self.table.parts(), [None])):
             assert part is not None
-            if following is None and self._target and may_end_in_totals(part):
+            if following is None and may_end_in_totals(part):
                 scan = Scan(self.table.parts, self.table.columns)
-                refuse_totals_row(self.table, scan.lines, [scan.take(name) for name in self.table.columns])
+                cells = [scan.take(name) for name in self.table.columns]
+                if self._target:
+                    refuse_totals_row(self.table, scan.lines, cells)
+                elif found := totals_row(self.table, scan.lines, cells):
+                    self._totals = [f"{found}. It is kept, as every row gets an answer."]
             rows = self._read(part, start)
             if following is None:
                 self._formats.check()

@@ -47,6 +47,9 @@ class Cells:
     def text(self, entry: int | np.integer) -> str:
         return self.vocabulary.text(int(self.entries[entry]))
 
+    def distinct(self) -> int:
+        return len(self.entries)
+
     def without_repeats(self) -> "Cells":
         return self
 
@@ -76,6 +79,9 @@ class _NumberCells(Cells):
 
     def rows(self, chosen: np.ndarray) -> int:
         return int(np.count_nonzero(chosen))
+
+    def distinct(self) -> int:
+        return pl.Series(self.vocabulary.amounts.by_decimal["."]).n_unique()
 
     def without_repeats(self) -> Cells:
         values, codes, counts = np.unique(

@@ -14,7 +14,7 @@ _MOST_VALUES_EACH = 2  # On average, for a column that describes the subject. An
 def repeated_ids(columns: dict[str, Cells], group: str | None) -> Iterator[tuple[str, Cells]]:
     """The --group column, and the ids that have several rows each."""
     for name, cells in columns.items():
-        if name == group or names_subjects(name):
+        if (name == group or names_subjects(name)) and cells.distinct() < len(cells):
             cells = cells.without_repeats()
             filled = ~cells.of(cells.vocabulary.is_missing_word)
             distinct = int(np.count_nonzero(filled))

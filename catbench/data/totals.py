@@ -21,6 +21,11 @@ def may_end_in_totals(part: Batch) -> bool:
 
 
 def refuse_totals_row(table: Table, lines: np.ndarray, cells: Collection[Cells]) -> None:
+    if found := totals_row(table, lines, cells):
+        raise CatbenchError(f"{found}. Remove it, or move it up if it is data.")
+
+
+def totals_row(table: Table, lines: np.ndarray, cells: Collection[Cells]) -> str | None:
     """The last row is one if it alone has a label such as Total, and its numbers sum their columns.
 
     Beside the bare word, one sum is enough, as the others may be averages. Total Recall needs more than that.
@@ -28,14 +33,12 @@ def refuse_totals_row(table: Table, lines: np.ndarray, cells: Collection[Cells])
     ends = (c.text(c.codes[-1]) for c in cells if c.counts[c.codes[-1]] == 1)
     labels = [label for text in ends if (label := _LABEL.fullmatch(text))]
     if len(lines) < _FEWEST_ROWS or not labels:
-        return
+        return None
     sums = [found for column in cells if (found := _ends_in_its_sum(column)) is not None]
     bare = any(not label["more"] for label in labels)
     if any(sums) and (bare or 2 * sum(sums) > len(sums)):
-        raise CatbenchError(
-            f"The last row of {table.name} ({table.line_word} {lines[-1]}) holds totals, not data. "
-            "Remove it, or move it up if it is data."
-        )
+        return f"The last row of {table.name} ({table.line_word} {lines[-1]}) holds totals, not data"
+    return None
 
 
 def _ends_in_its_sum(cells: Cells) -> bool | None:

@@ -161,6 +161,15 @@ class Features(Struct, frozen=True):
             for category, book in books.items()
         }
 
+    def unseen_numbers(self, rows: Dataset) -> dict[str, int]:
+        """The same by name, for the numbers that are also read as categories."""
+        encoded = {book.category for book in self.codebooks if book.labels}
+        return {
+            rows.schema.numbers[view.number].column.name: view.unseen(rows)
+            for category, view in enumerate(self.views.added_levels, len(rows.levels))
+            if category in encoded
+        }
+
 
 @dataclass(frozen=True)
 class FittedFeatures:

@@ -34,6 +34,10 @@ class AddedLevels(Struct, frozen=True):
         source = schema.numbers[self.number].column
         return Column(name=source.name, kind="unordered", levels=_spelled(self.whole_numbers), method=source.method)
 
+    def unseen(self, rows: Dataset) -> int:
+        values = rows.numbers[:, self.number]
+        return int(np.count_nonzero(~np.isnan(values) & ~np.isin(values, self.whole_numbers)))
+
     def codes(self, rows: Dataset) -> tuple[np.ndarray, list[str]]:
         """As in a Dataset: values that training lacked come after the known ones."""
         distinct, which = np.unique(rows.numbers[:, self.number], return_inverse=True)

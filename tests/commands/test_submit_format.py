@@ -34,6 +34,7 @@ def submit(tmp_path):
         ("y,id 5.5,b 6.5,a", "id,y a,1 b,2", {}, "id,y a,6.5 b,5.5"),
         ("id,y a,5.5 b,6.5", "id,y a,NA b,", {}, "id,y a,5.5 b,6.5"),
         ("id;y a;5,25 b;6,5", "id,y a,0 b,0", {}, "id,y a,5.25 b,6.5"),
+        ("id;y a;1\xa0005,25 b;6,5", "id,y a,0 b,0", {}, "id,y a,1005.25 b,6.5"),
         ("id,fold,y a,0,5.5 b,1,6.5", "id,y a,0 b,0", {}, "id,y a,5.5 b,6.5"),
         ("y 5.5 6.5", "Row,y 1,0 2,0", {"by_position": True}, "Row,y 1,5.5 2,6.5"),
         ("id,y a,5.5 b,6.5 ,7.5", "id,y b,0 a,0", {}, "id,y b,6.5 a,5.5"),

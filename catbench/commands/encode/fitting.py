@@ -84,12 +84,14 @@ class NewTable:
     features: Features
     reader: BatchReader
     seen: SeenRows | None
-    unseen: Counter[int] = field(default_factory=Counter)
+    unseen: Counter[str] = field(default_factory=Counter)
     recognised: int = 0
 
     def batches(self) -> Iterator[EncodedBatch]:
         for part, rows in self.reader:
-            self.unseen.update(self.features.unseen(rows))
+            categories = self.schema.categories
+            self.unseen.update({categories[place].name: count for place, count in self.features.unseen(rows).items()})
+            self.unseen.update(self.features.unseen_numbers(rows))
             encoded = self.features.applied(rows)
             if self.seen is not None:
                 self.recognised += restore_cross_fitted(encoded, self.seen)
@@ -97,8 +99,7 @@ class NewTable:
 
     @property
     def unseen_by_column(self) -> dict[str, int]:
-        categories = self.schema.categories
-        return {categories[category].name: rows for category, rows in self.unseen.most_common() if rows}
+        return {name: rows for name, rows in self.unseen.most_common() if rows}
 
     @property
     def notices(self) -> list[str]:

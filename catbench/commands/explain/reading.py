@@ -7,6 +7,7 @@ import numpy as np
 
 from catbench.base.settings import Data, Settings
 from catbench.data.dataset import Dataset
+from catbench.data.headerless import line_up
 from catbench.data.new_rows import BatchReader
 from catbench.data.schema import Schema
 from catbench.data.texts import Texts
@@ -18,6 +19,7 @@ def read_rows(schema: Schema, data: Data, settings: Settings) -> Dataset:
     """Rows with no target are left out, unless no row has one."""
     assert schema.target is not None
     with open_table(data, settings) as table:
+        line_up(table, schema, labelled=False)
         for labelled in (True, False) if ColumnFinder(table.columns).has(schema.target.name) else (False,):
             reader = BatchReader(schema, table, settings, labelled, exposed=True)
             if batches := [rows for _, rows in reader if len(rows)]:

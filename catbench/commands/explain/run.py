@@ -16,6 +16,7 @@ from catbench.base.text import counted, listed
 from catbench.commands.evaluate import check_scorable, fresh_rows
 from catbench.commands.explain.reading import read_rows
 from catbench.commands.explain.reliance import column_importance, level_counts
+from catbench.commands.predict.drift import Drift
 from catbench.data.dataset import Dataset
 from catbench.data.identity import row_fingerprints
 from catbench.data.schema import Column
@@ -91,6 +92,8 @@ def _explained(model: SavedModel, rows: Dataset) -> Explanation:
     if cut:
         notices.append(f"Only the {_MOST_LEVELS:,} commonest levels have an effect listed: {listed(cut)}.")
 
+    drift = Drift(model)
+    drift.add(rows)
     found = Explanation(
         data=rows.name,
         rows=len(rows),
@@ -107,7 +110,7 @@ def _explained(model: SavedModel, rows: Dataset) -> Explanation:
         importance=importance,
         levels=levels,
         numbers=numbers,
-        notices=[*rows.notices, *notices],
+        notices=[*rows.notices, *drift.unseen_notice(), *notices],
     )
     if rows.target is not None:
         _add_errors(found, model, judged, predictions)

@@ -46,6 +46,7 @@ class Drift:
         off_order = (rows.numbers == UNSEEN_ORDINAL).sum(axis=0).tolist()
         missing = {name: number_gaps[place] for name, place in places.items()}
         unseen = {name: off_order[place] for name, place in reversed(places.items())}
+        unseen |= self._features.unseen_numbers(rows)
         untrained = self._features.unseen(rows)
         for place, column in enumerate(self._schema.categories):
             levels, known, codes = rows.levels[place], len(column.levels), rows.codes[:, place]
@@ -81,7 +82,8 @@ class Drift:
                 before, now = column.missing_share, self._missing[name] / self.rows
                 message = f"{name} is missing in {now:.0%} of rows, against {before:.0%} in training."
                 shifts.append(Shift(what="missing", column=name, before=before, now=now, message=message))
-            if self._jumped(before := expected.get(name, 0.0), self.unseen[name]):
+            # Nothing says how often a number's levels should be new.
+            if column.kind != "numeric" and self._jumped(before := expected.get(name, 0.0), self.unseen[name]):
                 now = self.unseen[name] / self.rows
                 message = f"{name} has an unseen level in {now:.0%} of rows; training suggests {before:.0%}."
                 shifts.append(Shift(what="unseen", column=name, before=before, now=now, message=message))

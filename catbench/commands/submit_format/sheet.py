@@ -12,6 +12,7 @@ from catbench.data.schema import Column
 from catbench.data.values import ValueReader
 from catbench.io.reader import open_table
 
+_MARKED_NUMBER = r"^[-+]?(?:[\d.'\s]+,[\d.,]+|\d{1,3}(?:['\s]\d{3})+(?:\.\d+)?)(?:[eE][-+]?\d+)?$"
 _ROUNDING = 0.02  # How far from one the sum of rounded probabilities may be.
 
 
@@ -24,13 +25,13 @@ class Sheet:
 
 
 def read_sheet(data: Data, settings: Settings) -> Sheet:
-    """Numbers that a spreadsheet wrote with commas come back plain. What may be ids is left alone."""
+    """Numbers that a spreadsheet wrote with commas or spaces come back plain. What may be ids is left alone."""
     with open_table(data, settings) as table:
         parts = list(table.parts())
         cells, lines = pl.concat(part.cells for part in parts), np.concatenate([part.lines for part in parts])
         reader = ValueReader(table, settings, lines)
         for name in table.columns[len(table.columns) > 1 :]:
-            if not has_id_name(name) and cells[name].str.contains(r"^[-+]?[\d.]+,[\d.,]+([eE][-+]?\d+)?$").any():
+            if not has_id_name(name) and cells[name].str.contains(_MARKED_NUMBER).any():
                 written = Scan(lambda: parts, [name]).take(name)
                 column = Column(name=name, kind="numeric", decimal=reader.decimal(written, name, None))
                 plain = pl.Series(name, reader.values(written, column), nan_to_null=True).cast(pl.String)
