@@ -96,12 +96,12 @@ def test_typed_columns_read_as_their_text_does(schema, rows):
 @pytest.mark.parametrize(("method", "name"), [("native", "lightgbm"), ("ohe", "xgboost"), ("target", "svr")])
 def test_a_dict_gets_the_answer_of_its_row_in_a_batch(training, tmp_path, method, name):
     model = catbench.train(training[0], method=method, model=name, repeats=1, jobs=1, **training[1])
-    # A value that cannot be read is a gap among others, and refused alone.
-    unreadable = ("inf", "True", "2", "2021-02-30")
+    # A column is refused if none of it can be read, or if most of it is written the other way.
+    refused = ("inf", "True", "2", "2021-02-30", "12/25/2020", "1,200")
     random, rows = np.random.default_rng(1), []
     for row in range(8):
         drawn = {column: values[random.integers(len(values))] for column, values in VALUES.items()}
-        rows.append(USUAL | {column: value for column, value in drawn.items() if str(value) not in unreadable})
+        rows.append(USUAL | {column: value for column, value in drawn.items() if str(value) not in refused})
         rows[-1]["id"] = f"r{row}"
     batch = pd.DataFrame(rows * 100, dtype=object)
     batch.to_csv(tmp_path / "new.csv", index=False)
