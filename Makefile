@@ -2,7 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Where PYTHONDONTWRITEBYTECODE is set, every process would otherwise compile the source anew.
+COMPILE := $(BIN)/python -m compileall -q catbench
 SAMPLE := sample_data/synthetic
+BENCHMARKS := adaptive verdicts against_automl budgets kinds objectives cutoffs gates intervals serving scale running \
+	commands cardinality which_encoding
 
 .PHONY: demo test lint install bench ames-paper reference sample-data constraints
 
@@ -12,6 +16,7 @@ demo: install ## Compare encodings on the synthetic sample.
 install: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
+	$(COMPILE)
 	$(BIN)/pytest --quiet --numprocesses 2
 
 lint: $(VENV)/.installed-dev
@@ -21,13 +26,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports --no-cache
 
 bench: $(VENV)/.installed-dev ## See docs/benchmarks.md for the folders that this needs.
+	$(COMPILE)
 	$(BIN)/python benchmarks/against_plain.py --library
-	$(BIN)/python benchmarks/against_autogluon.py
-	$(BIN)/python benchmarks/scale.py
-	$(BIN)/python benchmarks/running.py
-	$(BIN)/python benchmarks/commands.py
-	$(BIN)/python benchmarks/cardinality.py
-	$(BIN)/python benchmarks/which_encoding.py
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py; done
 
 ames-paper: install ## AMES names the folder that holds Kaggle's House Prices files.
 	$(if $(AMES),,$(error Name the folder of the Kaggle files: make ames-paper AMES=path))

@@ -1,7 +1,6 @@
 """Long tables: `encode` against the plain script, and how each command's time and memory grow."""
 
 import argparse
-import json
 import sys
 import tempfile
 from pathlib import Path
@@ -16,7 +15,7 @@ def show(work: str, rows: int, run: Run, remark: str = "") -> Run:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["encode", "predict", "compare", "models"])
+    parser.add_argument("parts", nargs="*", default=["encode", "predict", "compare"])
     parts, scripts = parser.parse_args().parts, folder("CATBENCH_SHARED_BENCH")
     print_header("Work", "Rows", "Time", "Peak memory", "")
     with tempfile.TemporaryDirectory() as name:
@@ -47,13 +46,7 @@ def main() -> None:
                 show("`predict`, target + lightgbm", rows, catbench("predict", model, table(rows), "-o", out))
         if "compare" in parts:
             for rows in (100_000, million):
-                run = catbench("compare", table(rows), "-ty", "--models=ridge,lightgbm", "--repeats=3", "--no-cache")
-                show("`compare`, ridge and lightgbm, 3 splits", rows, run)
-        if "models" in parts:
-            run = catbench("compare", table(100_000), "-ty", "--repeats=2", "--no-cache", "--format=json")
-            cells = json.loads(run.stdout)["cells"]
-            approximate = sorted({cell["model"] for cell in cells if "approximation" in " ".join(cell["notes"])})
-            show("`compare --models all`, 2 splits", 100_000, run, f"approximated: {', '.join(approximate)}")
+                show("`compare`, the default grid", rows, catbench("compare", table(rows), "-ty", "--no-cache"))
 
 
 if __name__ == "__main__":

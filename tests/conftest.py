@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parent.parent
+# Tests that fit in their own process get one thread, as workers do. More would only wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True)

@@ -91,6 +91,7 @@ class Cell(PipelineScores, kw_only=True):
     default_scores: list[float] = []
     trials: int | None = None
     tuned: dict[str, Any] = {}  # The settings that the search changed.
+    tuned_encoding: dict[str, dict[str, Any]] = {}  # Likewise, by method.
 
     @property
     def key(self) -> Key:
@@ -352,3 +353,10 @@ class Result(Document, kw_only=True):
                 *map(html_sentence, remarks),
             ]
         )
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the work that was finished."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result

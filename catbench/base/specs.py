@@ -23,6 +23,22 @@ class Spec:
         return ":" in self.name
 
 
+@dataclass(frozen=True)
+class Range:
+    """Where `tune` looks for one parameter. The type of `low` is the type of its values."""
+
+    low: float
+    high: float
+    log: bool = True
+    # The value that stands for leaving it out. Without one, it is searched only where our defaults set it.
+    unset: float | None = None
+
+    def nearest(self, value: float) -> float:
+        """In the range, and to three digits."""
+        value = min(max(value, self.low), self.high)
+        return float(f"{value:.3g}") if isinstance(self.low, float) else type(self.low)(round(value))
+
+
 def parse_spec(text: str, configured: Mapping[str, Mapping[str, Any]] | None = None) -> Spec:
     """Parameters in brackets win over those in the config's `[parameters.NAME]` table."""
     found = _SPEC.fullmatch(text)

@@ -7,6 +7,7 @@ import typer
 from catbench.base.errors import CatbenchError
 from catbench.base.files import all_or_none, check_kind
 from catbench.base.options import CompareOptions
+from catbench.base.results import Interrupted
 from catbench.base.settings import Settings
 from catbench.cli.options import DataFile, with_settings
 
@@ -31,7 +32,7 @@ def command(
     With no data, target, gate or output, it runs on a built-in synthetic sample.
     """
     from catbench.cli.output import check_files, finish, show_result, watching
-    from catbench.commands.compare.run import Interrupted, run_comparison
+    from catbench.commands.compare.run import run_comparison
 
     if output and settings.data is None:
         raise CatbenchError("No data was named, and -o never saves the built-in sample. Name a file to compare.")

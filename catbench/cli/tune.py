@@ -6,6 +6,7 @@ from msgspec import structs
 
 from catbench.base.files import check_kind
 from catbench.base.options import TuneOptions
+from catbench.base.results import Interrupted
 from catbench.base.settings import Settings
 from catbench.cli.options import DataFile, with_settings
 
@@ -25,7 +26,12 @@ def command(
 
     check_files(structs.replace(settings, params="default"), output)
     check_kind("parameter file", output)
-    with watching("Tuning") as watcher:
-        result = run_tuning(None, settings, watcher)
+    try:
+        with watching("Tuning") as watcher:
+            result = run_tuning(None, settings, watcher)
+    except Interrupted as interruption:
+        result = interruption.result
     finish(result, settings, output)
     say(f"Wrote {output}. Use it with --params {output}" if output else "Note: -o FILE keeps the parameters.")
+    if result.interrupted:
+        raise KeyboardInterrupt

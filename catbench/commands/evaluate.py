@@ -109,8 +109,8 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
 
 def _unscored_cell(model: SavedModel, truth: np.ndarray, predictions: np.ndarray) -> Cell:
     """Its status says whether these rows can be scored."""
-    metric, first = model.objective.metric, model.members[0]
-    method, name = ("ensemble", f"{len(model.members)} pipelines") if model.members[1:] else (first.method, first.model)
+    metric, (first, *others) = model.objective.metric, model.pipelines
+    method, name = ("ensemble", f"{1 + len(others)} pipelines") if others else (first.method, first.model)
     if not np.isfinite(predictions).all():
         return Cell(method=method, model=name, status="failed", reason="gave predictions that are not finite numbers")
     if metric.needs_spread and not np.ptp(truth):

@@ -20,6 +20,7 @@ from catbench.data.splits import Split
 from catbench.io.names import ColumnFinder
 from catbench.io.reader import is_path, open_table
 from catbench.io.writer import write_table
+from catbench.models.calibration import Calibration
 from catbench.models.decisions import rule_to_save
 from catbench.runner.experiment import Experiment, Watcher, open_experiment
 from catbench.stats.diagnostics import diagnose_rows
@@ -42,6 +43,7 @@ class FinalFit:
     result: Result
     folds: list[Split]  # They hold out no row twice if every row needs an out-of-fold prediction.
     held_out: list[np.ndarray]  # Each fold's predictions.
+    calibration: Calibration | None = None
 
 
 def fit_model(
@@ -70,6 +72,7 @@ def fit_model(
 def _saved_model(experiment: Experiment, final: FinalFit) -> SavedModel:
     dataset, objective = experiment.dataset, experiment.objective
     saved = SavedModel(dataset.schema, objective, final.members, profile_of(dataset, objective), final.result)
+    saved.calibration = final.calibration
     if not final.folds:
         return saved
     rows, predictions = _held_out(experiment, final)

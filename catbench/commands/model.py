@@ -65,7 +65,7 @@ class Model:
         return model_card(self.saved)._repr_html_()
 
     def __repr__(self) -> str:
-        members = ", ".join(f"{member.method} + {member.model}" for member in self.saved.members)
+        members = ", ".join(f"{member.method} + {member.model}" for member in self.saved.pipelines)
         return f"<catbench.Model of {self.result.dataset.target}: {members}>"
 
 

@@ -1,12 +1,11 @@
 """`tune`: a search for each encoding × model, scored beside the defaults on rows that it never saw."""
 
+import math
 import time
-from collections import defaultdict
 from dataclasses import replace
-from itertools import count
+from itertools import chain
 from typing import Unpack
 
-import numpy as np
 from msgspec import structs
 
 from catbench.base.config import grid_settings
@@ -14,24 +13,28 @@ from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText
 from catbench.base.metrics import Metric
 from catbench.base.options import TuneOptions, with_keywords
-from catbench.base.results import Cell, Result
-from catbench.base.settings import Data, Settings, Target
-from catbench.data.dataset import Dataset
-from catbench.data.splits import Split, folds, repeated_splits
+from catbench.base.results import Cell, Interrupted, Key, Result
+from catbench.base.settings import DEFAULT_METHODS, Data, Settings, Target
+from catbench.base.text import counted
+from catbench.data.splits import Split, folds, folds_to_hold_out, repeated_splits, sampled
+from catbench.encoders.scope import encoded_columns
 from catbench.io.apart import joined
 from catbench.models.registry import Candidate
 from catbench.runner.experiment import Experiment, Watcher, open_experiment
 from catbench.runner.records import Record, losses_of, make_cell
 from catbench.runner.runner import Runner, open_runner
-from catbench.search.tuning.rounds import Tuner, run_round
+from catbench.search.tuning.halving import search
+from catbench.search.tuning.screen import Screen
+from catbench.search.tuning.trials import Tuner, score_pipelines
 from catbench.stats.verdicts import judge
 from catbench.storage.parameters import describe_search
 
 DEFAULT_TRIALS = 20
-_SEARCH_FOLDS = 3
-_SCORING_PARTS = 4
-
-Records = dict[tuple[str, str], list[Record]]
+# Joined methods that often win once tuned. They are searched unless the user names methods.
+_JOINED_METHODS = ("target+count+cross", "target+numeric+words")
+_SEARCH_FOLDS, _ENOUGH_ROWS = 3, 5_000  # A trial runs only the folds that it takes to hold out that many rows.
+_SCORING_ROWS = 2  # A fit that is scored has at most this many times the rows of one in the search.
+_CLOSING_SECONDS = 0.5
 
 
 @with_keywords
@@ -52,112 +55,106 @@ def run_tuning(data: Data | None, settings: Settings, watcher: Watcher | None = 
     experiment = open_experiment(data, structs.replace(settings, params="default") if from_file else settings, watcher)
     if from_file:
         experiment.notice(f"A search starts from the default parameters, so {settings.params} is not read.")
-    methods, models, plan = experiment.methods(settings.methods), experiment.models(settings.models), _plan(experiment)
-    splits = experiment.checked([split for _, scored_on in plan for split in scored_on])
-    if fixed := [model.label for model in models if not model.model.space]:
-        experiment.notice(f"There is no search space for {', '.join(fixed)}, so its parameters stay as given.")
-    end = experiment.watcher.started + settings.time_budget if settings.time_budget else None
+    scoring = settings if settings.nested else structs.replace(settings, repeats=1)
+    splits = experiment.checked(repeated_splits(experiment.dataset, scoring))
+    searched_rows = describe_search(experiment.dataset, splits[0].train, settings.nested)
+    grid, named = _grid(experiment, splits), bool(settings.methods or settings.models)
+    end = settings.time_budget and experiment.watcher.started + settings.time_budget - _CLOSING_SECONDS
 
     with open_runner(experiment.dataset, settings) as runner:
-        pipelines = [(method, model, split) for split in splits for method in methods for model in models]
-        defaults = _score(experiment, runner, pipelines, end)
-        tuners = []
-        for rows, scored_on in plan:
-            inner = folds(experiment.dataset, rows, _SEARCH_FOLDS, settings.seed)
-            tuners += [
-                Tuner(method, replace(model, preset="default"), inner, scored_on)
-                for model in models
-                for method in methods
-                if all(record.status == "ok" for record in defaults[method, model.label])
-            ]
-        _search(experiment, runner, tuners, end)
-        changed = [tuner for tuner in tuners if tuner.best or settings.params == "library"]
-        pipelines = [(t.method, t.candidate.with_params(t.best), split) for t in changed for split in t.scored_on]
-        tuned = _score(experiment, runner, pipelines, None)
+        chosen, screen, rows = list(grid), None, None
+        # Under --nested, the rows of one split's search score another's, so they must not choose what is searched.
+        if not settings.nested and (end or not named):
+            fold = _inner_folds(experiment, splits[0], None)[-1]
+            screen = Screen.run(experiment, runner, grid, fold, end)
+            chosen = screen.contenders(by_model=named)
+            if end and (most := screen.affordable_rows(chosen, (end - time.time()) * runner.workers)) < len(fold.train):
+                rows, splits = most, [sampled(splits[0], _SCORING_ROWS * most, settings.seed)]
+                experiment.notice(f"To fit the time budget, the search has {counted(rows, 'row')} in each fit.")
+        pipelines = [(key[0], grid[key], split) for split in splits for key in chosen]
+        defaults = score_pipelines(experiment, runner, pipelines, end)
+        inner = {split: _inner_folds(experiment, split, rows) for split in splits}
+        tuners = [
+            Tuner(method, replace(model, preset="default"), inner[split], split, on_sample=bool(rows))
+            for method, model, split in pipelines
+            if all(record.status == "ok" for record in defaults[method, model.label])
+        ]
+        interrupted = _search(experiment, runner, tuners, end, halving=screen is not None, by_model=named)
+        changed = [own for own in tuners if own.has_gained or settings.params == "library"]
+        tuned = score_pipelines(experiment, runner, [(t.method, t.tuned, t.scored_on) for t in changed], None)
 
-    if end:
-        _check_searched(experiment, defaults, tuners)
+    if end and not interrupted:
+        ran = [*(screen.records.values() if screen else ()), *chain(*defaults.values())]
+        _check_searched(experiment, any(record.status == "late" for record in ran), tuners)
     # Where the search found nothing better, the default's scores are the tuned ones too.
-    latest = {
-        key: list({record.split: record for record in own + tuned[key]}.values()) for key, own in defaults.items()
-    }
+    latest = {key: list({record.split: record for record in defaults[key] + tuned[key]}.values()) for key in chosen}
     metric = experiment.objective.metric
-    cells = [_cell(method, model, defaults, latest, tuners, metric) for method in methods for model in models]
-    losses = {cell.key: losses_of(latest[cell.key], metric) for cell in cells if cell.status == "ok"}
-    judgement = judge(cells, losses, settings.margin)
-    search = describe_search(experiment.dataset, plan[0][0], settings.nested)
-    return experiment.result("tune", splits, cells, search=search, **vars(judgement))
+    searched = {key: _cell(key, defaults[key], latest[key], tuners, metric) for key in chosen}
+    losses = {key: losses_of(latest[key], metric) for key, cell in searched.items() if cell.status == "ok"}
+    judgement = judge(list(searched.values()), losses, settings.margin)
+    cells = [screen.cell(key) if screen and key not in searched else searched[key] for key in grid]
+    result = experiment.result("tune", splits, cells, search=searched_rows, interrupted=interrupted, **vars(judgement))
+    if interrupted:
+        raise Interrupted(result)
+    return result
 
 
-def _plan(experiment: Experiment) -> list[tuple[np.ndarray, list[Split]]]:
-    """For each search, its rows and the splits that score what it finds."""
-    dataset, settings = experiment.dataset, experiment.settings
-    if settings.nested:
-        return [(split.train, [split]) for split in repeated_splits(dataset, settings)]
-    first = repeated_splits(dataset, structs.replace(settings, repeats=1))[0]
-    if dataset.times is not None or dataset.folds is not None or _is_sparse(dataset, first.test):
-        return [(first.train, [first])]
-    # The held-out rows are scored in parts, each by a model fitted on all other rows, which gives a spread.
-    if dataset.units is not None and len(np.unique(dataset.units[first.test])) < _SCORING_PARTS:
-        return [(first.train, [first])]
-    parts = folds(dataset, first.test, _SCORING_PARTS, settings.seed)
-    return [(first.train, [Split(part.index, np.concatenate([first.train, part.train]), part.test) for part in parts])]
-
-
-def _is_sparse(dataset: Dataset, rows: np.ndarray) -> bool:
-    """Whether there are too few of these rows, or of a class among them, to score them in parts."""
-    rarest = np.unique(dataset.y[rows], return_counts=True)[1].min() if dataset.schema.classes else len(rows)
-    return len(rows) < 10 * _SCORING_PARTS or (len(dataset.schema.classes) == 2 and rarest < _SCORING_PARTS)
-
-
-def _score(
-    experiment: Experiment, runner: Runner, pipelines: list[tuple[str, Candidate, Split]], deadline: float | None
-) -> Records:
-    shared: dict[tuple[str, Split], list[Candidate]] = defaultdict(list)
-    for method, candidate, split in pipelines:
-        shared[method, split].append(candidate)
-    records: Records = defaultdict(list)
-    for record in runner.run(experiment.job(*key, candidates, deadline=deadline) for key, candidates in shared.items()):
-        records[record.method, record.model].append(record)
-    return records
-
-
-def _search(experiment: Experiment, runner: Runner, tuners: list[Tuner], end: float | None) -> None:
+def _grid(experiment: Experiment, splits: list[Split]) -> dict[Key, Candidate]:
     settings = experiment.settings
-    trials = settings.trials or (None if end else DEFAULT_TRIALS)
-    for done in range(trials) if trials else count():
-        deadline = None
-        if end and settings.time_budget:
-            # Scoring the winners comes last, and fits on about twice the rows of a search fold.
-            scoring = sum(2 * tuner.best_seconds * len(tuner.scored_on) for tuner in tuners) / runner.workers
-            deadline = end - min(1.0, 0.1 * settings.time_budget) - scoring
-            experiment.watcher.progress(time.time() - experiment.watcher.started, settings.time_budget)
-        elif trials:
-            experiment.watcher.progress(done, trials)
-        if not run_round(experiment, runner, [tuner for tuner in tuners if tuner.sampler or not done], deadline):
-            break
+    methods = experiment.methods(settings.methods, (*DEFAULT_METHODS, *_JOINED_METHODS))
+    if not (settings.methods or encoded_columns(experiment.dataset, splits, experiment.objective.log_target)):
+        methods = methods[:1]
+    models = experiment.models(settings.models)
+    if fixed := [model.label for model in models if not model.model.space]:
+        experiment.notice(f"There is no search space for {', '.join(fixed)}, so its parameters stay as given.")
+    return {(method, model.label): model for method in methods for model in models}
 
 
-def _check_searched(experiment: Experiment, defaults: Records, tuners: list[Tuner]) -> None:
+def _inner_folds(experiment: Experiment, split: Split, rows: int | None) -> list[Split]:
+    seed = experiment.settings.seed
+    inner = folds(experiment.dataset, split.train, _SEARCH_FOLDS, seed)
+    inner = inner[: folds_to_hold_out(_ENOUGH_ROWS, inner)] if experiment.dataset.times is None else inner
+    return [sampled(fold, rows, seed) for fold in inner] if rows else inner
+
+
+def _search(
+    experiment: Experiment, runner: Runner, tuners: list[Tuner], end: float | None, halving: bool, by_model: bool
+) -> bool:
+    """Returns whether the user interrupted it."""
+    settings, watcher = experiment.settings, experiment.watcher
+
+    def deadline() -> float | None:
+        if not (end and settings.time_budget):
+            return None
+        watcher.progress(time.time() - watcher.started, settings.time_budget)
+        scoring = [_SCORING_ROWS * tuner.best.seconds for tuner in tuners if tuner.has_gained]
+        return end - max([sum(scoring) / runner.workers, *scoring])
+
+    trials = settings.trials or (math.inf if end else DEFAULT_TRIALS)
+    try:
+        search(experiment, runner, tuners, trials, deadline, halving=halving, by_model=by_model)
+    except KeyboardInterrupt:
+        watcher.notice("Scoring the best parameters so far. Ctrl-C again gives them up.")
+        return True
+    return False
+
+
+def _check_searched(experiment: Experiment, late: bool, tuners: list[Tuner]) -> None:
     """Parameters from a search that never ran must not pass for tuned ones, or replace earlier ones."""
     settings, remedy = experiment.settings, "Raise --time-budget, or name fewer --methods or --models."
     needed = min(2, settings.trials or 2)  # The first trial is the default parameters.
-    searched = [tuner.trials >= needed for tuner in tuners if tuner.candidate.model.space]
-    searched += [False for records in defaults.values() if any(record.status == "late" for record in records)]
-    if searched and not any(searched):
+    searched = [len(tuner.trials) >= needed for tuner in tuners if tuner.candidate.model.space]
+    if (searched or late) and not any(searched):
         raise CatbenchError(f"The time budget of {settings.time_budget:g} s ended before any trial did. {remedy}")
-    if not all(searched):
+    if late or not all(searched):
         experiment.notice(f"The time budget left some pipelines no trials. {remedy}")
 
 
-def _cell(
-    method: str, model: Candidate, defaults: Records, latest: Records, tuners: list[Tuner], metric: Metric
-) -> Cell:
-    key = (method, model.label)
-    if late := next((record for record in defaults[key] if record.status == "late"), None):
-        return Cell(method=method, model=model.label, status="skipped", reason=late.reason)
-    default, cell = make_cell(*key, defaults[key], metric), make_cell(*key, latest[key], metric)
+def _cell(key: Key, defaults: list[Record], latest: list[Record], tuners: list[Tuner], metric: Metric) -> Cell:
+    if late := next((record for record in defaults if record.status == "late"), None):
+        return Cell(method=key[0], model=key[1], status="skipped", reason=late.reason)
+    default, cell = make_cell(*key, defaults, metric), make_cell(*key, latest, metric)
     if tuner := next((tuner for tuner in tuners if (tuner.method, tuner.candidate.label) == key), None):
-        cell.tuned, cell.trials = tuner.best, tuner.trials
+        cell.tuned, cell.tuned_encoding, cell.trials = tuner.best.params, tuner.best.encoding, len(tuner.trials)
     cell.default_mean, cell.default_scores = default.mean, default.scores
     return cell

@@ -68,6 +68,7 @@ class NumberFeature(NamedTuple):
 
     name: str
     column: Column
+    partner: Column | None = None  # The other column, if it comes from a pair.
 
 
 class Schema(Struct, kw_only=True, frozen=True, dict=True):

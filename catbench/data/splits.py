@@ -72,6 +72,11 @@ def sampled(split: Split, rows: int, seed: int) -> Split:
     return Split(split.index, *map(np.sort, sides))
 
 
+def folds_to_hold_out(rows: int, folds: list[Split]) -> int:
+    """How many of the folds it takes."""
+    return min(int(np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), rows)) + 1, len(folds))
+
+
 def scoring_splits(dataset: Dataset, settings: Settings, passes: int = 1) -> list[Split]:
     """The user's --repeats, or else this many passes that each hold every row out once.
 

@@ -8,10 +8,13 @@ from typing import Any, Literal, Protocol, runtime_checkable
 import numpy as np
 
 from catbench.base.seeds import random_stream
+from catbench.base.specs import Range
 
 FOLDS = 5  # For cross-fitting. With fewer, training rows get much noisier values than new rows do.
 
-# What an output column means. Models use it to decide how to scale or split the column.
+# What an output column means, which decides how models that add or measure distances scale it. A number or a rank may
+# have any scale, and is standardised. A flag or a component keeps its own. An effect is in the target's units, and is
+# divided by the target's spread. A native column holds codes, and an indicator column the one place that is set.
 Role = Literal["number", "flag", "rank", "effect", "native", "indicator", "component"]
 
 
@@ -102,3 +105,4 @@ class Method:
     needs_target: bool = False
     looks_across: bool = False  # Learns from the numbers and the other categories too.
     dense: bool = False  # Indicators are held dense.
+    space: dict[str, Range] = field(default_factory=dict)  # Where `tune` looks.

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -16,9 +16,10 @@ from catbench.data.dataset import UNSEEN_ORDINAL, Dataset
 from catbench.data.identity import copy_codes
 from catbench.data.schema import MISSING_LEVEL, Column, NumberFeature, Schema
 from catbench.encoders.base import Category, LevelReader, Role, Training
+from catbench.encoders.crosses import MOST_PAIRS, Cross, fit_crosses
 from catbench.encoders.integers import IntegerViews, fit_integer_views
 from catbench.encoders.matrix import Matrix, check_dense_size
-from catbench.encoders.registry import Step, resolve_method
+from catbench.encoders.registry import CROSS, Step, resolve_method
 from catbench.encoders.text import Embedding, fit_embedding
 
 POOLED_LEVEL = "(rare)"
@@ -39,6 +40,11 @@ class FeaturePlan:
     @classmethod
     def of(cls, method: str, settings: Settings) -> "FeaturePlan":
         return cls(method, {}, settings.parameters, settings.min_count, settings.min_correlation, settings.max_width)
+
+    def with_defaults(self, tuned: dict[str, dict[str, Any]]) -> "FeaturePlan":
+        """The user's own parameters win."""
+        merged = {method: params | self.parameters.get(method, {}) for method, params in tuned.items()}
+        return replace(self, parameters=self.parameters | merged)
 
     def method_for(self, column: Column) -> str:
         return self.per_column.get(column.name) or column.method or self.method
@@ -98,13 +104,25 @@ class Features(Struct, frozen=True):
     held_dense: bool = False
     views: IntegerViews = msgspec.field(default_factory=IntegerViews)
     embeddings: list[Embedding] = []
+    crosses: list[Cross] = []
 
     def numbers(self, schema: Schema) -> list[NumberFeature]:
         """What the first columns of the Matrix stand for, one for each of `number_roles`."""
         numbers = self.views.schema(schema).numbers
         texts = ((numbers[text.number].column, label) for text in self.embeddings for label in text.labels)
-        kept = (numbers[place] for place in self.scaling.kept)
-        return [*kept, *(NumberFeature(f"{column.name}_{label}", column) for column, label in texts)]
+        kept = [numbers[place] for place in self.scaling.kept]
+        found = [*kept, *(NumberFeature(f"{column.name}_{label}", column) for column, label in texts)]
+        categories = self.categories(schema) if self.crosses else []
+        for cross in self.crosses:
+            first, place = categories[cross.category], cross.partner.place
+            second = (
+                kept[place]
+                if cross.partner.edges is not None
+                else NumberFeature(categories[place].name, categories[place])
+            )
+            names = ("_".join(filter(None, [first.name, "x", second.name, label])) for label in cross.labels)
+            found += [NumberFeature(name, first, second.column) for name in names]
+        return found
 
     def categories(self, schema: Schema) -> list[Column]:
         """The schema's categories, then the numbers that are also read as categories."""
@@ -120,8 +138,10 @@ class Features(Struct, frozen=True):
     def applied(self, rows: Dataset) -> "FittedFeatures":
         """For new rows, so nothing is cross-fitted."""
         viewed = self.views.apply(rows)
-        numbers = _side_by_side(self.scaling.apply(viewed.numbers), [text.apply(viewed) for text in self.embeddings])
-        return FittedFeatures(self, rows, viewed, numbers, [None] * len(self.codebooks))
+        scaled = self.scaling.apply(viewed.numbers)
+        derived = [text.apply(viewed) for text in self.embeddings]
+        derived += [cross.apply(scaled, viewed.codes) for cross in self.crosses]
+        return FittedFeatures(self, rows, viewed, _side_by_side(scaled, derived), [None] * len(self.codebooks))
 
     def transform(self, rows: Dataset) -> Matrix:
         return self.applied(rows).matrix()
@@ -217,8 +237,11 @@ def fit_features(
     embeddings = [embedding for embedding, _ in texts]
     roles = [_ROLES[kinds[place]] for place in scaling.kept] + [role for text in embeddings for role in text.roles]
     codebooks, cross_fitted = _fit_codebooks(viewed, steps, plan.min_count, training)
-    features = Features(scaling, roles, codebooks, any(method.dense for method in methods), views, embeddings)
-    numbers = _side_by_side(training.numbers, [values for _, values in texts])
+    paired = _fit_crosses(viewed, steps, training)
+    crosses = [cross for cross, _ in paired]
+    roles += ["effect" for cross in crosses for _ in cross.labels]
+    features = Features(scaling, roles, codebooks, any(method.dense for method in methods), views, embeddings, crosses)
+    numbers = _side_by_side(training.numbers, [values for _, values in (*texts, *paired)])
     return FittedFeatures(features, rows, viewed, numbers, cross_fitted)
 
 
@@ -242,8 +265,14 @@ def _fit_codebooks(
     return codebooks, cross_fitted
 
 
-def _side_by_side(numbers: np.ndarray, texts: list[np.ndarray]) -> np.ndarray:
-    return np.hstack([numbers, *texts], dtype=np.float32) if texts else numbers
+def _fit_crosses(rows: Dataset, steps: list[list[Step]], training: Training) -> list[tuple[Cross, np.ndarray]]:
+    crossed = {place: step for place, own in enumerate(steps) for step in own if step.method.name == CROSS}
+    most = max((step.params.get("pairs", MOST_PAIRS) for step in crossed.values()), default=0)
+    return fit_crosses(rows.codes, list(crossed), training, most) if crossed else []
+
+
+def _side_by_side(numbers: np.ndarray, derived: list[np.ndarray]) -> np.ndarray:
+    return np.hstack([numbers, *derived], dtype=np.float32) if derived else numbers
 
 
 def response_of(rows: Dataset, log_target: bool) -> np.ndarray | None:
@@ -302,7 +331,7 @@ class _TrainingLevels:
 
 def _fit_scaling(rows: Dataset, response: np.ndarray | None, min_correlation: float | None) -> Scaling:
     kept, statistics, weights = [], [], None if response is None else rows.weights
-    for index, (_, column) in enumerate(rows.schema.numbers):
+    for index, (_, column, _) in enumerate(rows.schema.numbers):
         if column.kind == "text":
             continue
         values = np.ascontiguousarray(rows.numbers[:, index])

@@ -93,7 +93,7 @@ def _fit(rows: Dataset, response: np.ndarray) -> IntegerViews:
     codes = {place: _as_numbers(sample, place) for place, column in enumerate(schema.categories) if column.doubtful}
     measured = [number.column.kind != "text" for number in schema.numbers]
     residuals = _unexplained(sample, np.column_stack([sample.numbers[:, measured], *codes.values()]), response)
-    for place, (_, column) in enumerate(schema.numbers):
+    for place, (_, column, _) in enumerate(schema.numbers):
         if column.doubtful and _LevelMeans(sample.numbers[:, place], residuals, sample.units).differ_beyond_trend():
             views.added_levels.append(AddedLevels(place, np.unique(rows.numbers[:, place])))
     for place, values in codes.items():

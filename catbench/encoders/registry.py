@@ -6,40 +6,71 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from catbench.base.errors import CatbenchError, unknown_name
-from catbench.base.specs import Spec, parse_spec, split_specs
-from catbench.encoders import imported, sorted_bits, target, unsupervised, words
+from catbench.base.specs import Range, Spec, parse_spec, split_specs
+from catbench.encoders import crosses, imported, sorted_bits, target, unsupervised, words
 from catbench.encoders.base import Method
 
-AUTO = "auto"
+AUTO, CROSS = "auto", "cross"
+
+# Pooling rare levels, which any method can do, helps those that would give each of them a code of its own.
+_POOLING = {"min_count": Range(1, 30, unset=1)}
 
 METHODS = {
     method.name: method
     for method in (
-        Method("ohe", "One indicator column per level, held sparse.", unsupervised.one_hot),
-        Method("ohe-dense", "One indicator column per level, held dense.", unsupervised.one_hot, dense=True),
-        Method("dbe", "Levels in a random order, written in binary.", unsupervised.dense_binary),
+        Method("ohe", "One indicator column per level, held sparse.", unsupervised.one_hot, space=_POOLING),
+        Method(
+            "ohe-dense", "One indicator column per level, held dense.", unsupervised.one_hot, dense=True, space=_POOLING
+        ),
+        Method("dbe", "Levels in a random order, written in binary.", unsupervised.dense_binary, space=_POOLING),
         Method(
             "dbe-sorted",
             "Levels in order of their effect on the target, written in binary.",
             sorted_bits.sorted_dense_binary,
             needs_target=True,
             looks_across=True,
+            space=_POOLING,
         ),
-        Method("binary", "Sorted levels 1..n in binary; all zeros means unseen.", unsupervised.binary),
-        Method("numeric", "The level's place in sorted order.", unsupervised.numeric),
-        Method("native", "The model's own categorical splits.", unsupervised.native),
-        Method("rule", "numeric under 1,000 levels, else binary.", unsupervised.rule),
-        Method("target", "Shrunk, cross-fitted mean of the target.", target.target_mean, needs_target=True),
-        Method("cluster", "Levels grouped by their target means, then one-hot.", target.cluster, needs_target=True),
+        Method("binary", "Sorted levels 1..n in binary; all zeros means unseen.", unsupervised.binary, space=_POOLING),
+        Method("numeric", "The level's place in sorted order.", unsupervised.numeric, space=_POOLING),
+        Method("native", "The model's own categorical splits.", unsupervised.native, space=_POOLING),
+        Method("rule", "numeric under 1,000 levels, else binary.", unsupervised.rule, space=_POOLING),
+        Method(
+            "target",
+            "Shrunk, cross-fitted mean of the target.",
+            target.target_mean,
+            needs_target=True,
+            space={"smoothing": Range(0.5, 100.0, unset=7.0)},
+        ),
+        Method(
+            "cluster",
+            "Levels grouped by their target means, then one-hot.",
+            target.cluster,
+            needs_target=True,
+            space={"groups": Range(3, 32, unset=8)},
+        ),
         Method("count", "The level's share of training rows.", unsupervised.count),
-        Method("hash", "A fixed number of hashed indicator columns.", unsupervised.hashed),
+        Method(
+            "hash",
+            "A fixed number of hashed indicator columns.",
+            unsupervised.hashed,
+            space={"buckets": Range(8, 256, unset=32)},
+        ),
         Method("drop", "Nothing: shows whether the categories matter at all.", unsupervised.drop),
         Method("words", "Indicators for the words that levels share.", words.shared_words),
+        Method(
+            CROSS,
+            "Means of the target, for pairs of columns that say more together than apart.",
+            crosses.cross,
+            space={"pairs": Range(3, 48, unset=crosses.MOST_PAIRS)},
+            needs_target=True,
+            looks_across=True,
+        ),
     )
 }
-# `words` says nothing about levels that share no text, so it is a part to join to others, not a contender.
-# `ohe-dense` holds the same numbers as `ohe`.
-ALL_METHODS = [name for name in METHODS if name not in ("words", "ohe-dense")]
+# `words` says nothing about levels that share no text, nor `cross` about a column alone, so they are parts to join to
+# others and not contenders. `ohe-dense` holds the same numbers as `ohe`.
+ALL_METHODS = [name for name in METHODS if name not in ("words", CROSS, "ohe-dense")]
 
 
 @dataclass(frozen=True)
@@ -49,6 +80,12 @@ class Step:
     method: Method
     params: dict[str, Any]
     min_count: int | None = None
+
+    @property
+    def open_space(self) -> dict[str, Range]:
+        """What the user has left for `tune` to set."""
+        given = {*self.params, *(["min_count"] if self.min_count else [])}
+        return {name: span for name, span in self.method.space.items() if name not in given}
 
 
 def resolve_methods(names: Sequence[str], configured: Mapping[str, Mapping[str, Any]] | None = None) -> list[str]:
@@ -68,7 +105,8 @@ def resolve_method(text: str, configured: Mapping[str, Mapping[str, Any]] | None
     steps = [_step(parse_spec(part, configured)) for part in split_specs(text, "+")]
     if not steps:
         raise unknown_name("method", text, [*METHODS, AUTO])
-    return steps
+    # Nobody who asks for the pairs means to lose the columns themselves.
+    return [Step(METHODS["target"], {}), *steps] if [step.method.name for step in steps] == [CROSS] else steps
 
 
 def _step(spec: Spec) -> Step:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from catbench.base.errors import CatbenchError
+from catbench.base.specs import Range
 
 Knobs = dict[str, Any]
 
@@ -71,16 +72,6 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Range:
-    """Where `tune` looks for one knob. Whole-number ends give whole numbers."""
-
-    low: float
-    high: float
-    log: bool = True
-    optional: bool = False  # Searched only on tables where the defaults have this knob.
-
-
-@dataclass(frozen=True)
 class Path:
     knob: str
     # Takes a fitted estimator, its training x, y and weights, and held-out x. Yields values with raw predictions.
@@ -110,6 +101,8 @@ class Family:
     native_levels: int = 0  # The most levels that its own categorical splits take; 0 if it has none.
     library_is_native: bool = True  # False if only our choice of class has such splits.
     rules: Rules = Rules()
+    starts: tuple[Knobs, ...] = ()  # Points of `space` that are often good, which `tune` tries first.
+    is_random: bool = True  # Whether another seed gives another fit.
 
 
 def fit_weighted(estimator: Any, x: Any, y: np.ndarray, weights: np.ndarray | None, **options: Any) -> Any:

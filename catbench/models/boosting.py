@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from catbench.base.errors import CatbenchError, KnownLimitError
+from catbench.base.specs import Range
 from catbench.base.weights import of_rows
 from catbench.models.base import (
     SMALL_ROWS,
     Family,
     Knobs,
-    Range,
     Recipe,
     Rules,
     Shape,
@@ -298,6 +298,7 @@ GBR = Family(
     _gbr_knobs,
     _gbr,
     _RATES | {"max_depth": Range(2, 10), "max_features": Range(0.05, 1.0), "min_samples_leaf": Range(1, 50)},
+    starts=({"learning_rate": 0.08}, {"learning_rate": 0.1, "max_depth": 3}),
     path=ROUNDS,
     native_levels=255,
     library_is_native=False,
@@ -315,9 +316,13 @@ XGBOOST = Family(
     | {
         "max_depth": Range(2, 10),
         "colsample_bytree": Range(0.1, 1.0),
-        "min_child_weight": Range(0.5, 30.0),
-        "subsample": Range(0.5, 1.0, log=False),
+        "min_child_weight": Range(0.5, 30.0, unset=1.0),
+        "subsample": Range(0.5, 1.0, log=False, unset=1.0),
     },
+    starts=(
+        {"learning_rate": 0.06, "colsample_bytree": 0.3, "subsample": 0.8},
+        {"learning_rate": 0.08, "max_depth": 3, "colsample_bytree": 0.5},
+    ),
     path=ROUNDS,
     native_levels=_ANY_NUMBER,
     rules=XGBOOST_RULES,
@@ -334,7 +339,13 @@ LIGHTGBM = Family(
         "colsample_bytree": Range(0.1, 1.0),
         "min_child_samples": Range(2, 100),
         "reg_lambda": Range(0.1, 100.0),
+        "extra_trees": Range(False, True, log=False, unset=False),
     },
+    starts=(
+        {"learning_rate": 0.07, "num_leaves": 40, "colsample_bytree": 0.5, "extra_trees": True},
+        {"learning_rate": 0.05, "colsample_bytree": 0.3},
+        {"learning_rate": 0.06, "num_leaves": 4, "colsample_bytree": 0.5},
+    ),
     path=ROUNDS,
     native_levels=_ANY_NUMBER,
     rules=LIGHTGBM_RULES,

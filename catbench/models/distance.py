@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from catbench.base.errors import KnownLimitError
-from catbench.models.base import LARGE_CELLS, Family, Knobs, Range, Recipe, Rules, Shape, between, refusal
+from catbench.base.specs import Range
+from catbench.models.base import LARGE_CELLS, Family, Knobs, Recipe, Rules, Shape, between, refusal
 from catbench.models.linear import ridge_estimator
 from catbench.models.neighbours import Neighbours, Rows
 from catbench.models.reweighting import reweighted
@@ -154,13 +155,17 @@ def _exact(shape: Shape, knobs: Knobs, epsilon: float | None) -> Recipe:
     return recipe
 
 
-KNN = Family("knn", ("sklearn.neighbors",), _knn_library, _knn_knobs, _knn, {"n_neighbors": Range(1, 100)})
+KNN = Family(
+    "knn", ("sklearn.neighbors",), _knn_library, _knn_knobs, _knn, {"n_neighbors": Range(1, 100)}, is_random=False
+)
 SVR = Family(
     "svr",
     ("sklearn.svm", "sklearn.calibration", "catbench.models.kernels"),
     _svr_library,
     _svr_knobs,
     _svr,
-    {"C": Range(0.1, 50.0), "gamma_scale": Range(0.02, 4.0), "epsilon_scale": Range(0.02, 0.5, optional=True)},
+    {"C": Range(0.1, 50.0), "gamma_scale": Range(0.02, 4.0), "epsilon_scale": Range(0.02, 0.5)},
     rules=Rules(overrides={"gamma": "gamma_scale", "epsilon": "epsilon_scale"}),
+    starts=({"C": 4.0, "gamma_scale": 0.15}, {"C": 1.5, "gamma_scale": 0.2}, {"C": 5.0, "gamma_scale": 1.0}),
+    is_random=False,
 )

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from catbench.models.base import Family, Knobs, Range, Recipe, Rules, Shape, between
+from catbench.base.specs import Range
+from catbench.models.base import Family, Knobs, Recipe, Rules, Shape, between
 from catbench.models.paths import ENET_PENALTIES, RIDGE_PENALTIES
 from catbench.models.reweighting import reweighted
 
@@ -102,6 +103,7 @@ RIDGE = Family(
     {"alpha": Range(0.03, 1000.0)},
     RIDGE_PENALTIES,
     rules=_RULES,
+    is_random=False,
 )
 ENET = Family(
     "enet",
@@ -112,4 +114,5 @@ ENET = Family(
     {"alpha": Range(3e-5, 0.3), "l1_ratio": Range(0.02, 1.0)},
     ENET_PENALTIES,
     rules=_RULES,
+    is_random=False,
 )

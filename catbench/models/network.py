@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from catbench.models.base import SMALL_ROWS, Family, Knobs, Range, Recipe, Rules, Shape, between, fit_weighted
+from catbench.base.specs import Range
+from catbench.models.base import SMALL_ROWS, Family, Knobs, Recipe, Rules, Shape, between, fit_weighted
 
 _SMALL_UNITS, _UNITS = 32, 64  # Wider layers cost more than they gain.
 _PENALTY_PER_COLUMN, _MOST_PENALTY = 20, 3.0  # Divided by the rows: long tables need little.

@@ -13,6 +13,7 @@ from catbench.models.base import Family, Knobs, Recipe, Shape, refusal
 from catbench.models.parameters import fault_in, with_class_codes, with_standard_names
 
 Preset = Literal["default", "library"]
+Encoding = dict[str, Knobs]  # Parameters, by method.
 
 MODELS = {
     model.name: model
@@ -29,7 +30,7 @@ MODELS = {
         trees.TREE,
     )
 }
-GROUPS = {"all": list(MODELS), "paper": list(MODELS)[:8]}
+GROUPS = {"all": list(MODELS), "paper": ["ridge", "enet", "knn", "svr", "mlp", "rf", "gbr", "xgboost"]}
 _OPEN_KNOBS = ("max_depth", "max_features", "max_samples")  # The libraries take words or null for these too.
 
 
@@ -41,6 +42,7 @@ class Candidate:
     name: str
     preset: Preset = "default"
     params: dict[str, Any] = field(default_factory=dict)
+    encoding: Encoding = field(default_factory=dict)  # What `tune` found that this model wants of its encoder.
 
     @property
     def model(self) -> Family:
@@ -64,8 +66,13 @@ class Candidate:
     def has_own_loss(self) -> bool:
         return not self.params.keys().isdisjoint(("objective", "criterion", "loss"))
 
-    def with_params(self, params: dict[str, Any]) -> "Candidate":
-        return replace(self, params=self.params | params)
+    @property
+    def has_own_length(self) -> bool:
+        """Whether its parameters say how long to boost."""
+        return not self.fixed.isdisjoint(("n_estimators", "patience"))
+
+    def with_params(self, params: dict[str, Any], encoding: Encoding) -> "Candidate":
+        return replace(self, params=self.params | params, encoding=encoding)
 
     @property
     def fixed(self) -> set[str]:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from catbench.models.base import Family, Knobs, Range, Recipe, Rules, Shape, between, feature_share, refusal
+from catbench.base.specs import Range
+from catbench.models.base import Family, Knobs, Recipe, Rules, Shape, between, feature_share, refusal
 
 PRUNING = ("min_impurity_decrease", "ccp_alpha")  # In the target's units, squared.
 # A lone tree's leaves hold the square root of the rows, divided by this. Class shares need more rows than a mean.
@@ -88,4 +89,5 @@ FOREST = Family(
     ),
     {"n_estimators": Range(20, 200), "max_features": Range(0.03, 1.0), "min_samples_leaf": Range(1, 30)},
     rules=Rules(in_target_units=PRUNING, check=_check_forest),
+    starts=({"n_estimators": 100, "max_features": 0.33}, {"n_estimators": 100, "min_samples_leaf": 8}),
 )

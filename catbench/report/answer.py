@@ -46,7 +46,8 @@ def caveats(result: Result) -> list[Sentence]:
     """What did not run, and what to keep in mind about what did."""
     sentences = []
     if result.interrupted:
-        sentences.append(Sentence(f"Interrupted: this covers {counted(result.splits.count, 'split')}.", "bad"))
+        done = "the trials so far" if result.search else counted(result.splits.count, "split")
+        sentences.append(Sentence(f"Interrupted: this covers {done}.", "bad"))
     if result.out_of_time:
         sentences.append(Sentence("The time budget ran out before the answer was settled.", "bad"))
     reasons: dict[tuple[str, str], list[Cell]] = defaultdict(list)
@@ -77,6 +78,7 @@ def caveats(result: Result) -> list[Sentence]:
 
 def tied_cells(result: Result) -> list[Cell]:
     tied = [cell for cell in result.cells if cell.verdict in ("equivalent", "undecided") and cell.behind is not None]
+    tied = [cell for cell in tied if not cell.sample_rows or not result.search]
     return sorted(tied, key=lambda cell: cell.behind or 0)
 
 

@@ -69,7 +69,7 @@ def model_card(model: SavedModel) -> ModelCard:
         left_out={
             column.name: column.left_out for column in schema.columns if column.left_out and column != schema.exposure
         },
-        members=[Member(method=m.method, model=m.model, weight=m.weight) for m in model.members],
+        members=model.pipelines,
         metric=result.metric,
         metric_title=result.scoring.title,
         score=result.score,

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from msgspec import structs
+
 from catbench.base.results import Blend, Cell, Result
 from catbench.base.text import byte_size, counted, duration, listed, rounded
 from catbench.report.answer import answer, caveats
@@ -112,7 +114,10 @@ def tuning_table(result: Result) -> TextTable:
             )
         elif cell.status == "failed":
             rows.append([cell.model, cell.method, "", score_entry(result, cell), "", ""])
-    caption = f"{_legend(result)} Scored on rows that the search never saw."
+    searched = [cell for cell in result.cells if not cell.stopped_early]
+    caption = f"{_legend(structs.replace(result, cells=searched))} Scored on rows that the search never saw."
+    if screened := len(result.cells) - len(searched):
+        caption += f" {counted(screened, 'other pipeline')} fell behind on a sample, and got no trials."
     return TextTable(heading(result), ["model", "method", "default", "tuned ", "loss", "trials"], rows, [], caption, 2)
 
 

@@ -85,6 +85,7 @@ class RecordCache:
             candidate.name,
             candidate.preset,
             candidate.params,
+            candidate.encoding,
         )
         return hashlib.sha256(repr((settings, imported)).encode()).hexdigest()[:32].encode()
 

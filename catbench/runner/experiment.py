@@ -1,8 +1,10 @@
 """What every command that fits models starts from: checked data, checked options, and the makings of a Result."""
 
 import hashlib
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from statistics import fmean
@@ -15,21 +17,25 @@ from catbench.base.errors import CatbenchError, unknown_name
 from catbench.base.imports import refuse_imports
 from catbench.base.results import Cell, DatasetInfo, Result, SplitsInfo
 from catbench.base.settings import DEFAULT_METHODS, Settings
+from catbench.base.specs import Range
 from catbench.base.text import counted
 from catbench.base.versions import library_versions
 from catbench.data.dataset import Dataset
 from catbench.data.identity import without_chance_twins
 from catbench.data.splits import Split, split_kind
 from catbench.encoders.features import FeaturePlan
-from catbench.encoders.registry import METHODS, resolve_methods
+from catbench.encoders.registry import AUTO, METHODS, resolve_method, resolve_methods
 from catbench.encoders.scope import encoded_columns, scope_notices
 from catbench.models.decisions import score_as_used
 from catbench.models.objective import Objective, choose_objective, default_metric
 from catbench.models.registry import MODELS, Candidate, resolve_models
 from catbench.runner.jobs import Job
 from catbench.runner.runner import Progress, no_progress
+from catbench.runner.supervisor import start_workers
 from catbench.stats.leaks import leak_notices
 from catbench.storage.parameters import TunedParameters, read_parameters
+
+_USUAL_LIBRARIES = ("sklearn.linear_model", "lightgbm")
 
 
 @dataclass(frozen=True)
@@ -72,8 +78,19 @@ class Experiment:
 
     def tuned_for(self, method: str, candidate: Candidate) -> Candidate:
         """Parameters that the user spelled out win over those from `tune`."""
-        found = self.tuned.get(method, candidate.label) if self.tuned else None
-        return replace(candidate, params=found | candidate.params) if found else candidate
+        if not self.tuned or (found := self.tuned.get(method, candidate.label)) is None:
+            return candidate
+        return replace(
+            candidate, params=found | candidate.params, encoding=self.tuned.encoding(method, candidate.label)
+        )
+
+    def open_parameters(self, method: str) -> dict[tuple[str, str], Range]:
+        """Those of the encoder that a search may set, by method and name."""
+        if method == AUTO or not self.dataset.schema.encodable:
+            return {}
+        steps = resolve_method(method, self.settings.parameters)
+        spans = {(own.method.name, name): span for own in steps for name, span in own.open_space.items()}
+        return {key: span for key, span in spans.items() if key[1] != "min_count" or self.settings.min_count == 1}
 
     def job(self, method: str, split: Split, candidates: Sequence[Candidate], **options: Any) -> Job:
         return Job(method, FeaturePlan.of(method, self.settings), split, tuple(candidates), self.objective, **options)
@@ -144,12 +161,15 @@ def open_experiment(data: Any, settings: Settings, watcher: Watcher | None = Non
     from catbench.data.load import load_dataset
 
     watcher = watcher or Watcher()
+    if not settings.scheduler:  # One loads its libraries on a spare core, while this process reads the data.
+        start_workers(1, _USUAL_LIBRARIES)
     if settings.fold_column and (settings.group or settings.time):
         raise CatbenchError("--fold-column sets the splits, so --group and --time could not apply. Keep one of them.")
     tuned = None if settings.params in ("default", "library") else read_parameters(settings.params)
     settings = tuned.with_objective(settings) if tuned else settings
     source = None if isinstance(data, Dataset) else settings.data if data is None else data
-    dataset = data if isinstance(data, Dataset) else load_dataset(source, settings)
+    with _told_if_late(settings, watcher):
+        dataset = data if isinstance(data, Dataset) else load_dataset(source, settings)
     leaks = leak_notices(dataset)
     if settings.split_duplicates:
         dataset = replace(dataset, twins=None)
@@ -166,6 +186,20 @@ def open_experiment(data: Any, settings: Settings, watcher: Watcher | None = Non
     for message in [*dataset.notices, *leaks]:
         experiment.notice(message)
     return experiment
+
+
+@contextmanager
+def _told_if_late(settings: Settings, watcher: Watcher) -> Iterator[None]:
+    if (seconds := settings.time_budget) is None:
+        yield
+        return
+    message = f"Reading the data takes longer than the time budget of {seconds:g} s, so the command will end late."
+    timer = threading.Timer(watcher.started + seconds - time.time(), watcher.notice, [message])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def describe_dataset(dataset: Dataset) -> DatasetInfo:

@@ -88,13 +88,13 @@ class Workbench:
         dataset = job.make_rows() if job.make_rows else self._dataset
         assert dataset is not None
         methods = {job.plan.method_for(column) for column in dataset.schema.encodable}
-        prepared = None
+        prepared, plan = None, None
         for candidate in job.candidates:
             try:
                 if AUTO in methods:
                     prepared = _prepare(dataset, job, candidate)
-                elif prepared is None:
-                    prepared = self._prepared(dataset, job)
+                elif (own := job.plan.with_defaults(candidate.encoding)) != plan or prepared is None:
+                    prepared, plan = self._prepared(dataset, replace(job, plan=own)), own
                 yield _scored(job, candidate, prepared)
             except KnownLimitError as error:
                 yield unfinished(job, candidate, "skipped", str(error))
@@ -182,5 +182,7 @@ def _scored(job: Job, candidate: Candidate, prepared: _Prepared) -> Record:
     if job.examine:
         record.examined = job.examine(pipeline, prepared.held_out, job.objective)
     if job.keep_pipeline:
+        start = perf_counter()
         record.pipeline = freeze(pipeline, candidate)
+        record.keep_seconds = perf_counter() - start
     return record

@@ -31,6 +31,7 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     encode_seconds: float = 0.0
     fit_seconds: float = 0.0
     predict_seconds: float = 0.0
+    keep_seconds: float = 0.0  # To make and check the form that is saved.
     clipped: int = 0
     unseen: int = 0
     estimator: str | None = None

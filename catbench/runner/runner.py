@@ -53,10 +53,16 @@ class Runner:
         self._method_applies = dataset is not None and any(not column.method for column in dataset.schema.categories)
         self._version = cache(code_version)
 
-    def run(self, jobs: Iterable[Job]) -> Iterator[Record]:
-        """`jobs` is read in the caller's thread as workers come free, so it may depend on the records so far."""
+    def run(self, jobs: Iterable[Job | None]) -> Iterator[Record]:
+        """`jobs` is read in the caller's thread as workers come free, so it may depend on the records so far.
+
+        None in place of a job waits for a running one.
+        """
         running: dict[Future[list[Record]], Job] = {}
         for job in jobs:
+            if job is None:
+                yield from self._next_finished(running)
+                continue
             job = self._with_versions(job)
             known = [self._known(job, candidate) for candidate in job.candidates]
             if new := tuple(candidate for candidate, record in zip(job.candidates, known, strict=True) if not record):

@@ -58,8 +58,15 @@ def check_features(features: Features, schema: Schema) -> None:
     schema = features.views.schema(schema)
     scaling, categories = features.scaling, schema.categories
     count = len(features.number_roles) - sum(len(text.offsets) for text in features.embeddings)
+    count -= sum(len(cross.labels) for cross in features.crosses)
     require(_indices(scaling.kept, len(schema.numbers)) and len(scaling.kept) == count, "number columns")
     require(_shaped((count,), scaling.fill, scaling.mean, scaling.centre, scaling.scale), "scales")
+    for cross in features.crosses:
+        edges, keys = cross.partner.edges, cross.keys
+        partners = len(categories) if edges is None else count
+        require(0 <= cross.category < len(categories) and 0 <= cross.partner.place < partners, "pairs of columns")
+        require((edges is None or edges.ndim == 1) and keys.ndim == 1 and len(keys), "pairs of values")
+        require(cross.table.shape == (len(keys) + 1, len(cross.labels)) and _finite(cross.table), "pairs of values")
     for book in features.codebooks:
         require(0 <= book.category < len(categories), "category columns")
         column, width = categories[book.category], len(book.labels)

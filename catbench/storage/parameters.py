@@ -32,7 +32,7 @@ class TunedParameters:
 
     def get(self, method: str, model: str) -> dict[str, Any] | None:
         cell = self.result.cell(method, model)
-        if not cell or cell.status != "ok":
+        if not cell or cell.status != "ok" or cell.stopped_early:
             return None
         tuned = dict(cell.tuned)
         if "epsilon" in tuned.keys() - parse_spec(model, self.result.settings.get("parameters")).params.keys():
@@ -40,6 +40,10 @@ class TunedParameters:
             epsilon = tuned.pop("epsilon")
             tuned |= {"epsilon_scale": epsilon} if cell.estimator == "SVR" else {}
         return tuned
+
+    def encoding(self, method: str, model: str) -> dict[str, dict[str, Any]]:
+        cell = self.result.cell(method, model)
+        return cell.tuned_encoding if cell else {}
 
     def with_objective(self, settings: Settings) -> Settings:
         """For the same target, the search's task and metric stand in for any that were not given."""

@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from os import PathLike
 from pathlib import Path
@@ -13,11 +14,12 @@ from msgspec import Struct, structs
 from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText, write_file
 from catbench.base.imports import allowed_packages, package_of
-from catbench.base.results import Result
+from catbench.base.results import Member, Result
 from catbench.data.dataset import Dataset
 from catbench.data.identity import row_fingerprints
 from catbench.data.schema import Schema
 from catbench.encoders.words import SharedWords
+from catbench.models.calibration import Calibration
 from catbench.models.decisions import Rule
 from catbench.models.neighbours import Neighbours
 from catbench.models.objective import Objective, blend
@@ -105,11 +107,20 @@ class SavedModel(Struct):
     result: Result  # How it scored before it was fitted on all rows.
     intervals: Intervals | None = None  # None for classes, and in older files.
     rule: Rule | None = None  # Without one, the likeliest class or the value as it is.
+    calibration: Calibration | None = None  # Of a stack's probabilities.
+
+    @property
+    def pipelines(self) -> list[Member]:
+        """The members as users count them: a pipeline's fits under several seeds are one."""
+        weights: dict[tuple[str, str], float] = defaultdict(float)
+        for member in self.members:
+            weights[member.method, member.model] += member.weight
+        return [Member(method=method, model=model, weight=weight) for (method, model), weight in weights.items()]
 
     @property
     def name(self) -> str:
-        first, count = self.members[0], len(self.members)
-        return f"{first.method} + {first.model}" if count == 1 else f"ensemble of {count} pipelines"
+        first, *others = self.pipelines
+        return f"ensemble of {1 + len(others)} pipelines" if others else f"{first.method} + {first.model}"
 
     @property
     def explained_class(self) -> int:
@@ -120,6 +131,8 @@ class SavedModel(Struct):
         """Values, or rows × classes probabilities."""
         weighted = ((member.weight, _in_batches(member.pipeline, rows)) for member in self.members)
         predictions = blend(weighted, self.objective.log_target)
+        if self.calibration:
+            predictions = self.calibration.apply(predictions)
         if self.objective.metric.never_negative:
             predictions = np.maximum(predictions, 0)
         return self.rounded(predictions)
@@ -238,6 +251,10 @@ def _check(content: SavedEncoder | SavedModel) -> None:
     low, high = profile.target_range
     require((0 if content.objective.log_target else -math.inf) <= low <= high, "profile")
     require(content.rule is None or content.rule.suits(len(schema.classes)), "decision rule")
+    require(
+        content.calibration is None or (schema.classes and content.calibration.is_sound(len(schema.classes))),
+        "calibration",
+    )
     if intervals := content.intervals:
         require(not schema.classes and intervals.is_sound(len(schema.numbers), len(schema.categories)), "intervals")
     for member in content.members:

@@ -137,7 +137,7 @@ def test_one_failure_stops_nothing_else(cli, table_file):
 def test_negative_predictions_are_clipped_and_counted():
     x = np.linspace(0, 1, 80) ** 1.01
     table = pd.DataFrame({"kind": list("ab") * 40, "x": x, "y": np.maximum(0, 100 * x - 50)})
-    cell = catbench.compare(table, "y", methods="ohe", models="ridge", log_target=False, repeats=3).best
+    cell = catbench.compare(table, "y", methods="ohe", models="ridge", metric="rmsle", log_target=False, repeats=3).best
     assert cell.clipped > 0
     assert np.isfinite(cell.scores).all()
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from sklearn.metrics import root_mean_squared_log_error
 
 import catbench
 from catbench.models.objective import Objective
-from catbench.search.ensembling.weights import OutOfFold, fit_weights
+from catbench.search.ensembling.weights import OutOfFold, fit_mix, fit_weights
 
 
 def evidence(truth, predictions, metric="rmse"):
@@ -90,3 +92,44 @@ def test_a_failed_member_is_reported_and_the_rest_are_saved(cli, table_file, tmp
     assert done.returncode == 1
     assert "Failed ohe + tree" in done.stdout
     assert [member.model for member in catbench.load(tmp_path / "m.catbench").saved.members] == ["ridge"]
+
+
+def test_calibration_undoes_a_known_distortion():
+    random = np.random.default_rng(0)
+    chances = random.dirichlet([0.7] * 3, 20_000)
+    truth = (random.random((20_000, 1)) > chances.cumsum(axis=1)).sum(axis=1)
+    blurred = np.sqrt(chances) * [1, 2, 1]
+    held_out = evidence(truth, [blurred / blurred.sum(axis=1, keepdims=True)], "logloss")
+    mix = fit_mix("stack", held_out)
+    assert mix.calibration.sharpness == pytest.approx(2, abs=0.1)
+    assert np.abs(mix.predict(held_out) - chances).mean() < 0.01
+    assert fit_mix("mean", held_out).calibration is None
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_with_no_time_the_saved_model_is_the_one_that_was_scored(tmp_path):
+    table = make_table(3000)
+    model = catbench.ensemble(table, "y", time_budget=0.01, oof=tmp_path / "o.csv")
+    written = pd.read_csv(tmp_path / "o.csv")
+    first = written.fold == 0
+    assert written.y.notna().all()
+    assert model.predict(table[first])["y"].to_numpy() == pytest.approx(written.y[first].to_numpy(), rel=1e-4)
+    assert model.result.cells[0].sample_rows == 500
+    assert re.search(
+        "More time would go to fitting .* on all 3,000 rows, up from 500.*unscored", model.result.notices[-1]
+    )
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_every_command_counts_a_bagged_pipeline_once(table):
+    model = catbench.ensemble(table, "y", methods="ohe", models="mlp,lightgbm", strategy="mean", time_budget=600)
+    assert len(model.saved.members) > 2
+    assert len(next(blend for blend in model.result.blends if blend.chosen).members) == 2
+    assert model.saved.name == "ensemble of 2 pipelines"
+    assert model.evaluate(make_table(seed=1)).cells[0].model == "2 pipelines"
+
+
+def test_under_time_the_first_fold_is_the_latest(table, tmp_path):
+    table["when"] = pd.date_range("2020-01-01", periods=len(table))
+    catbench.ensemble(table, "y", methods="ohe", models="ridge", time="when", oof=tmp_path / "o.csv")
+    assert pd.read_csv(tmp_path / "o.csv").fold.dropna().is_monotonic_decreasing

@@ -7,9 +7,11 @@ from sklearn.linear_model import Ridge
 
 import catbench
 from catbench.base.config import make_settings
+from catbench.base.results import Interrupted
+from catbench.commands.tune import run_tuning
 from catbench.data.splits import repeated_splits
 from catbench.models.paths import RIDGE_PENALTIES
-from catbench.runner.experiment import open_experiment
+from catbench.runner.experiment import Watcher, open_experiment
 
 
 @pytest.mark.parametrize("classes", [0, 3])
@@ -78,3 +80,35 @@ def test_a_budget_too_short_for_any_trial_fails_and_keeps_the_earlier_parameters
     done = cli("tune", table_file, "-t", "y", "--models", "ridge", "--time-budget", 0.01, "-o", "params.json")
     assert done.returncode == 2 and "before any trial" in done.stderr
     assert (tmp_path / "params.json").read_text() == earlier
+
+
+def test_with_no_grid_named_the_trials_go_to_contenders(table):
+    result = catbench.tune(table, "y", trials=6)
+    scored = [cell for cell in result.cells if cell.status == "ok"]
+    assert len(scored) > 50
+    assert {cell.trials for cell in scored} == {0, 4, 6}
+    assert all(cell.stopped_early == (cell.trials == 0) for cell in scored)
+    assert not any(cell.trials for cell in scored if cell.model == "tree")
+    assert result.best.trials
+
+
+def test_the_encoders_parameters_are_searched_and_then_used(tmp_path):
+    table = make_table(600).assign(noise=[f"n{k}" for k in np.random.default_rng(0).integers(0, 150, 600)])
+    options = {"methods": "ohe", "models": "ridge(alpha=0.01)", "trials": 8}
+    result = catbench.tune(table, "y", **options)
+    (tmp_path / "p.json").write_text(result.to_json())
+    assert result.best.tuned_encoding["ohe"]["min_count"] > 3
+    assert result.best.mean < result.best.default_mean
+    assert catbench.train(table, "y", params=tmp_path / "p.json").result.best.columns < 100
+    assert catbench.tune(table, "y", **options | {"methods": "ohe(min_count=2)"}).best.tuned_encoding == {}
+
+
+def test_an_interruption_keeps_the_best_so_far(table):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    settings = make_settings({"target": "y", "methods": "ohe", "models": "knn"})
+    with pytest.raises(Interrupted) as stopped:
+        run_tuning(table, settings, Watcher(progress=interrupt))
+    cell, whole = stopped.value.result.best, catbench.tune(table, "y", methods="ohe", models="knn", trials=4).best
+    assert (cell.trials, cell.tuned, cell.mean) == (4, whole.tuned, whole.mean)

@@ -27,9 +27,18 @@ def dense(features, rows):
     return features.transform(rows).dense()
 
 
-def test_all_means_the_twelve_fixed_methods():
+def test_all_keeps_the_methods_that_scripts_rely_on():
     names = "ohe dbe dbe-sorted binary numeric native rule target cluster count hash drop"
-    assert set(ALL_METHODS) == set(names.split())
+    assert set(ALL_METHODS) >= set(names.split())
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_an_effect_is_in_the_targets_units(method):
+    table = make_table()
+    books = (fitted(dataset_of(table.assign(y=table.y * unit)), method).features.codebooks for unit in (1, 1000))
+    for book, scaled in zip(*books, strict=True):
+        if book.role == "effect":
+            assert not np.allclose(book.table, scaled.table)
 
 
 @every_task

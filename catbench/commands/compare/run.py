@@ -11,7 +11,7 @@ from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText, write_file
 from catbench.base.imports import refuse_imports
 from catbench.base.options import CompareOptions, with_keywords
-from catbench.base.results import ColumnEffect, Result
+from catbench.base.results import ColumnEffect, Interrupted, Result
 from catbench.base.settings import ColumnRule, Data, Settings, Target
 from catbench.base.text import listed
 from catbench.commands.compare.baseline import check_coverage, comparison_settings, open_baseline, same_efforts
@@ -35,13 +35,6 @@ from catbench.storage.config_file import check_new_config, config_text
 
 _PASSES = 2  # A second pass adds no rows, but evens out the luck of the fits among the finalists.
 _CLOSING_SECONDS = 0.3  # Of a time budget, for judging and writing.
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C, with the splits that were finished."""
-
-    def __init__(self, result: Result) -> None:
-        self.result = result
 
 
 @with_keywords

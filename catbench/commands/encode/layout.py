@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from catbench.data.schema import COPIED, DROPPED, SPARSE_PREFIX, Column, Schema
 from catbench.encoders.features import Codebook, Features
+from catbench.encoders.registry import CROSS
 from catbench.io.names import unique_names
 
 
@@ -58,7 +59,8 @@ def describe(pieces: list[Piece], schema: Schema, features: Features) -> list[Ou
             labelled = zip(piece.names, book.labels, strict=True)
             columns += [OutputColumn(name, piece.source, book.method, label or None) for name, label in labelled]
         else:
-            method = "copy" if piece.origin == "copy" else numbers[piece.index].column.kind
+            number = None if piece.origin == "copy" else numbers[piece.index]
+            method = "copy" if number is None else CROSS if number.partner else number.column.kind
             columns.append(
                 OutputColumn(piece.names[0], piece.source, "scaled" if method == "numeric" else method, None)
             )

@@ -116,7 +116,7 @@ def _fingerprints(rows: Dataset) -> np.ndarray:
 
 
 def _score_places(fitted: FittedFeatures) -> np.ndarray:
-    """The numbers that were learned from the target: the scores of free text."""
+    """The numbers that were learned from the target: the scores of free text, and the means of pairs."""
     return np.flatnonzero([role == "effect" for role in fitted.features.number_roles])
 
 

@@ -50,10 +50,19 @@ def contributions(model: SavedModel, rows: Dataset, classes: np.ndarray | None) 
             found = own.contributions()
             base[part] += member.weight * found.base
             columns[part] += member.weight * found.columns
+    if model.calibration and classes is not None:
+        return _stretched(base, columns, model.predict_rows(rows)[np.arange(len(rows)), classes])
     lowest = 0 if model.objective.metric.never_negative else -np.inf
     return _carried(
         base[:, None], columns[:, None], lambda sums: np.maximum(np.expm1(sums) if log else sums, lowest)[:, 0]
     )
+
+
+def _stretched(base: np.ndarray, columns: np.ndarray, predictions: np.ndarray) -> Contributions:
+    """What calibration changes is shared among the columns, by the size of their parts."""
+    sizes, change = np.abs(columns).sum(axis=1), predictions - base - columns.sum(axis=1)
+    shares = np.abs(columns) / np.where(sizes, sizes, 1)[:, None]
+    return Contributions(base + change * (sizes == 0), columns + shares * change[:, None])
 
 
 def _carried(base: np.ndarray, parts: np.ndarray, link: Link) -> Contributions:
@@ -103,8 +112,10 @@ class _Member:
     def _walked(self, matrix: Matrix, reference: Matrix) -> Contributions:
         """Sampled Shapley values. Every row takes the same walks, so none depends on another."""
         base, columns = np.zeros(len(matrix)), np.zeros((len(matrix), len(self.rows.schema.features)))
-        of_values, of_groups = self._owners
+        (first_owners, second_owners), of_groups = self._owners
         for walk, order in enumerate(_orders(columns.shape[1])):
+            turn = np.argsort(order)  # What comes from a pair of columns changes with the later of the two.
+            of_values = np.where(turn[first_owners] > turn[second_owners], first_owners, second_owners)
             state = reference.take(np.full(len(matrix), walk % len(reference)))
             first = self.pipeline.learner.predict(Inputs(state.take(slice(1))))
             now = self._chosen(np.repeat(first, len(matrix), axis=0))
@@ -134,23 +145,28 @@ class _Member:
 
     @cached_property
     def _owners(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each of a Matrix's ordinary columns, and each of its groups of indicators, a place among the features."""
+        """Places among the features: two for each of a Matrix's ordinary columns, and one for each group of indicators.
+
+        The two are the same, unless the column comes from a pair.
+        """
         schema, features = self.rows.schema, self.pipeline.features
         place = {column.name: place for place, column in enumerate(schema.features)}
         owner = [place[column.name] for column in features.categories(schema)]
-        values = [place[number.column.name] for number in features.numbers(schema)]
-        values += [owner[book.category] for book in features.codebooks if book.role != "indicator" for _ in book.labels]
+        values = [(place[own.column.name], place[(own.partner or own.column).name]) for own in features.numbers(schema)]
+        books = [book for book in features.codebooks if book.role != "indicator"]
+        values += [(owner[book.category], owner[book.category]) for book in books for _ in book.labels]
         groups = [owner[book.category] for book in features.codebooks if book.role == "indicator"]
-        return np.array(values, np.int64), np.array(groups, np.int64)
+        return np.array(values, np.int64).reshape(-1, 2).T, np.array(groups, np.int64)
 
     @cached_property
     def _membership(self) -> csr_matrix:
         """Encoded columns × features."""
         values, groups = self._owners
         widths = [len(book.labels) for book in self.pipeline.features.codebooks if book.role == "indicator"]
-        owners = np.append(values, np.repeat(groups, np.array(widths, np.int64)))
-        shape = len(owners), len(self.rows.schema.features)
-        return csr_matrix((np.ones(len(owners)), owners, np.arange(len(owners) + 1)), shape)
+        indicators = np.repeat(groups, np.array(widths, np.int64))
+        owners = np.hstack([values, [indicators, indicators]])
+        shape = owners.shape[1], len(self.rows.schema.features)
+        return csr_matrix((np.full(owners.size, 0.5), (np.tile(np.arange(shape[0]), 2), owners.ravel())), shape)
 
 
 def _orders(columns: int) -> Iterator[np.ndarray]:

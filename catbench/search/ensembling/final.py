@@ -1,87 +1,60 @@
 """Fit the chosen members on all rows: once each, then again with other seeds while time remains."""
 
-import time
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
 from msgspec import structs
 
-from catbench.base.errors import CatbenchError
-from catbench.base.text import counted
 from catbench.data.splits import all_rows
+from catbench.encoders.registry import AUTO, resolve_method
 from catbench.models.pipeline import Pipeline
+from catbench.runner.experiment import Experiment
 from catbench.runner.jobs import Job
 from catbench.runner.runner import Runner
-from catbench.search.ensembling.budget import bags, some_rows
+from catbench.search.ensembling.budget import Budget
 from catbench.search.ensembling.members import Contender
-from catbench.search.ensembling.trials import Trials
+from catbench.search.ensembling.trials import REFIT_COST
 
-_FEWEST_ROWS = 10_000
-_GRACE = 0.07  # Of the budget: how far a member's first fit may run over.
+# The whole weight is spread over about this many fits. More would slow predictions and hardly improve them.
+_FITS, _MOST_BAGS = 10, 4
 
 
-def fit_members(trials: Trials, runner: Runner, weights: dict[Contender, float]) -> dict[Contender, list[Pipeline]]:
-    """Under a time budget, members that the time does not allow are missing from the answer."""
-    experiment, budget = trials.experiment, trials.budget
-    members, split = sorted(weights, key=lambda member: -weights[member]), all_rows(experiment.dataset)
-    seconds = {member: trials.final_seconds(member) for member in members}
-    if budget:
-        members = _affordable(members, seconds, max(budget.left(), 0) + _GRACE * budget.seconds, budget.workers)
-        share = max(budget.left(), 0) / seconds[members[0]]
-        if len(rows := some_rows(experiment, max(share * len(experiment.dataset), _FEWEST_ROWS))) < len(
-            experiment.dataset
-        ):
-            split = replace(split, train=rows)
-            experiment.notice(
-                f"The time budget allowed a final fit on only {counted(len(rows), 'row')}. More time uses all."
-            )
-    repeats = {member: bags(weights[member]) if budget and _is_random(member) else 1 for member in members}
-    # The longest first, so that the workers finish together.
-    order = [(member, 0) for member in sorted(members, key=lambda member: -seconds[member])]
-    order += [(member, bag) for bag in range(1, max(repeats.values())) for member in members if bag < repeats[member]]
+def fit_members(
+    experiment: Experiment, runner: Runner, budget: Budget, weights: dict[Contender, float]
+) -> dict[Contender, list[Pipeline]]:
+    """A member that is missing from the answer keeps its first fold's fit, which is the one that was scored."""
+    # The score of a sample would not describe a fit on all rows.
+    members = [member for member in sorted(weights, key=lambda member: -weights[member]) if not member.sample_rows]
+    bags = {member: min(math.ceil(weights[member] * _FITS), _MOST_BAGS) for member in members}
+    bagged = [member for member in members if budget.is_set and _is_random(experiment, member)]
+    # With time for all, the longest go first so that the workers finish together. Otherwise the heaviest do.
+    has_time = REFIT_COST * sum(member.seconds for member in members) < budget.work_left()
+    order = [(member, 0) for member in (sorted(members, key=lambda own: -own.seconds) if has_time else members)]
+    order += [(member, bag) for bag in range(1, _MOST_BAGS) for member in bagged if bag < bags[member]]
 
     def jobs() -> Iterator[Job]:
+        split, objective = all_rows(experiment.dataset), experiment.objective
         for member, bag in order:
-            if budget and bag and seconds[member] > budget.end - time.time():
-                continue
-            needed = not budget or (member is members[0] and not bag)
-            deadline = None if needed or not budget else budget.end + _GRACE * budget.seconds * (not bag)
-            job = experiment.job(
-                member.method, split, [member.candidate], keep_pipeline=True, deadline=deadline, owner=(member, bag)
-            )
-            yield replace(
-                job, objective=structs.replace(experiment.objective, seed=(experiment.objective.seed + bag) % 2**31)
-            )
+            if (REFIT_COST if bag else 1) * member.seconds < budget.left():
+                options = {"keep_pipeline": True, "deadline": budget.deadline(), "owner": (member, bag)}
+                job = experiment.job(member.method, split, [member.candidate], **options)
+                yield replace(job, objective=structs.replace(objective, seed=(objective.seed + bag) % 2**31))
 
     fitted: dict[Contender, list[Pipeline]] = defaultdict(list)
-    problems = []
     for record in sorted(runner.run(jobs()), key=lambda record: order.index(record.owner)):
         member, _ = record.owner
         if record.status == "ok":
             fitted[member].append(record.pipeline)
         elif record.status != "late":
-            problems.append(f"{' + '.join(member.key)} could not be fitted on all rows: {record.reason}")
-    if not fitted:
-        raise CatbenchError(f"{problems[0]}. Choose other --methods or --models.")
-    for problem in problems:
-        experiment.notice(f"{problem}. It is left out.")
+            experiment.notice(
+                f"{member.name} could not be fitted on all rows: {record.reason}. One fold's fit is kept."
+            )
     return fitted
 
 
-def _affordable(
-    members: list[Contender], seconds: dict[Contender, float], time_left: float, workers: int
-) -> list[Contender]:
-    """The heaviest member, and as many of the next as fit."""
-    loads, chosen = np.zeros(workers), list[Contender]()
-    for member in members:
-        if not chosen or loads.min() + seconds[member] <= time_left:
-            loads[loads.argmin()] += seconds[member]
-            chosen.append(member)
-    return chosen
-
-
-def _is_random(member: Contender) -> bool:
-    """Whether another seed gives another fit."""
-    return member.base.name not in ("ridge", "enet", "knn", "svr") or "target" in member.method
+def _is_random(experiment: Experiment, member: Contender) -> bool:
+    """Whether another seed gives another fit. Cross-fitting draws its folds."""
+    steps = [] if member.method == AUTO else resolve_method(member.method, experiment.settings.parameters)
+    return member.first.model.is_random or any(step.method.needs_target for step in steps)

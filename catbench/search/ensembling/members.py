@@ -1,45 +1,57 @@
 """A pipeline that is being tried for an ensemble, and what its folds have shown."""
 
 from dataclasses import dataclass, field, replace
-from statistics import fmean
 
 import numpy as np
 
 from catbench.base.weights import of_rows
 from catbench.data.splits import Split
-from catbench.models.base import Knobs
 from catbench.models.registry import Candidate
 from catbench.runner.experiment import Experiment
 from catbench.runner.records import Record
 from catbench.search.ensembling.weights import OutOfFold
 
+_MORE_ROUNDS, _SPARE_ROUNDS = 1.1, 5  # The later fits have more rows than the one that found where to stop.
+
 
 @dataclass(eq=False)
 class Contender:
     method: str
-    base: Candidate  # Its parameters are the user's, and no search changes them.
-    settings: Knobs = field(default_factory=dict)
-    records: dict[int, Record] = field(default_factory=dict)  # By fold.
+    first: Candidate  # As its first fold is fitted.
+    cost: float = 1.0  # The time that it usually takes, where default boosting takes 1.
+    may_adapt: bool = True  # False where the user has said how long to boost.
+    is_extra: bool = False  # Tried only with time to spare.
+    sample_rows: int | None = None  # Its training rows, if it has had only a sample of its folds'.
+    records: dict[int, Record] = field(default_factory=dict)  # By fold. The first holds the fitted pipeline.
 
     @property
     def key(self) -> tuple[str, str]:
-        return self.method, self.base.label
+        return self.method, self.first.label
+
+    @property
+    def name(self) -> str:
+        return " + ".join(self.key)
 
     @property
     def candidate(self) -> Candidate:
-        params = self.settings | self.base.params
+        """The first fold finds how long to boost, on training rows, so later fits need set none aside."""
         rounds = self.records[0].params.get("stopped_at") if 0 in self.records else None
-        if rounds and not self.base.params.keys() & {"n_estimators", "patience"}:
-            # The first fold found how long to boost, so later fits need set no rows aside.
-            params |= {"n_estimators": round(1.1 * rounds) + 5, "patience": 0}
-        return replace(self.base, params=params)
+        if not (rounds and self.may_adapt):
+            return self.first
+        rounds = round(_MORE_ROUNDS * rounds) + _SPARE_ROUNDS
+        return replace(self.first, params=self.first.params | {"n_estimators": rounds, "patience": 0})
 
     @property
-    def fit_seconds(self) -> float:
-        return fmean(record.seconds for record in self.records.values())
+    def seconds(self) -> float:
+        """For one fold."""
+        return self.records[0].seconds + self.records[0].keep_seconds
 
-    def is_complete(self, folds: list[Split]) -> bool:
-        return len(self.records) == len(folds) and all(record.status == "ok" for record in self.records.values())
+    @property
+    def is_broken(self) -> bool:
+        return any(record.status in ("failed", "skipped") for record in self.records.values())
+
+    def has_run(self, folds: list[Split]) -> bool:
+        return all(fold.index in self.records and self.records[fold.index].status == "ok" for fold in folds)
 
 
 def out_of_fold(experiment: Experiment, contenders: list[Contender], folds: list[Split]) -> OutOfFold:
@@ -47,5 +59,5 @@ def out_of_fold(experiment: Experiment, contenders: list[Contender], folds: list
     predictions = [np.concatenate([own.records[fold.index].predictions for fold in folds]) for own in contenders]
     rows = np.concatenate([fold.test for fold in folds])
     dataset, objective = experiment.dataset, experiment.objective
-    constant = dataset.totals(objective.constant(dataset, len(dataset)))[rows]
+    constant = dataset.take(rows).totals(objective.constant(dataset, len(rows)))
     return OutOfFold(np.array(predictions), dataset.y[rows], constant, objective, of_rows(dataset.weights, rows))

@@ -1,58 +1,107 @@
 """The pipelines that an ensemble tries when the user names none: unlike each other, and the best value first."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from catbench.base.seeds import random_stream
 from catbench.data.dataset import Dataset
 from catbench.models.base import SMALL_ROWS, Knobs
 from catbench.models.objective import Objective
 from catbench.models.registry import Candidate
 from catbench.search.ensembling.members import Contender
 
+_MANY_CLASSES = 20  # Boosting grows a tree for each class, and `target` gives each a column. Past this, both crawl.
+_MOST_DENSE_LEVELS = 700  # Past this, kernels and networks on one-hot columns are slow and poor.
+_FEWEST_SAMPLED = 4  # Columns per tree. With fewer, trees cannot learn how columns interact.
+_VARIANTS, _MOVE = 24, 0.6  # A move is the spread of a knob's logarithm.
 
-def portfolio(dataset: Dataset, training_rows: int, objective: Objective) -> list[Contender]:
-    small, classes = training_rows < SMALL_ROWS, len(dataset.schema.classes)
-    columns = dataset.numbers.shape[1] + dataset.codes.shape[1]
 
-    def boosted(length: float, **knobs: Any) -> Knobs:
+class _Entry(NamedTuple):
+    method: str
+    label: str
+    cost: float  # See Contender.
+    params: Knobs = {}
+
+
+def portfolio(dataset: Dataset, training_rows: int, objective: Objective, with_extras: bool) -> list[Contender]:
+    many_classes = len(dataset.schema.classes) > _MANY_CLASSES
+    usual, extras = _for_many_classes() if many_classes else _for_most_tables(dataset, training_rows, objective)
+    found: dict[tuple[str, str], Contender] = {}
+    for entry in [*usual, *(extras if with_extras else ())]:
+        # With no categories every encoding is the same, so each model is tried once.
+        method = entry.method if dataset.schema.encodable else "ohe"
+        candidate = Candidate(entry.label, entry.label.split("-")[0], params=entry.params)
+        found.setdefault((method, entry.label), Contender(method, candidate, entry.cost, is_extra=entry in extras))
+    return list(found.values())
+
+
+def _for_most_tables(dataset: Dataset, rows: int, objective: Objective) -> tuple[list[_Entry], list[_Entry]]:
+    """In the order in which they lowered the loss most for their time, on eleven public tables."""
+    small, classes = rows < SMALL_ROWS, len(dataset.schema.classes)
+    columns = max(dataset.numbers.shape[1] + dataset.codes.shape[1], 1)
+
+    def boosted(length: float, share: float, rate: float = 0.07, **knobs: Any) -> Knobs:
         """`length` is the learning rate times the rounds, where there are too few rows to find it by stopping early."""
-        # With few columns, sampling them would keep trees from learning how they interact.
-        knobs["colsample_bytree"] = 1.0 if columns <= 5 else round(max(knobs["colsample_bytree"], 4 / columns), 2)
+        knobs["colsample_bytree"] = round(min(max(share, _FEWEST_SAMPLED / columns), 1.0), 2) if columns > 5 else 1.0
         if small:
             return {"learning_rate": 0.04, "n_estimators": round(length * (14 if classes else 25)), **knobs}
-        return {"learning_rate": 0.12 if classes > 2 else 0.07, "n_estimators": 1200, "patience": 35, **knobs}
+        return {"learning_rate": 0.12 if classes > 2 else rate, "n_estimators": 1200, "patience": 35, **knobs}
 
-    sampled = {"subsample": 0.8, "colsample_bytree": 0.3}
-    rich = "target+count+words"
-    extra = {"extra_trees": True, "n_estimators": 60, "max_features": 0.4}
-    robust = boosted(20, objective="huber", alpha_scale=0.4, colsample_bytree=0.3) | (
-        {} if small else {"learning_rate": 0.1}
-    )
+    rich, worded = "target+count+words", "numeric+count+words(most=300)"
+    forest = {"extra_trees": True, "n_estimators": 60, "max_features": 0.4, "min_samples_split": 2 if classes else 4}
+    random_cuts = {"extra_trees": True, "num_leaves": 12 if small else 48, "min_child_samples": 5}
     squared = not (classes or objective.power or objective.quantile)  # Huber's loss can stand in for that alone.
-    deep = boosted(8, num_leaves=127, colsample_bytree=0.3, max_bin=1023)
-    entries: list[tuple[str, str, Knobs]] = [
-        ("target", "ridge", {}),
-        (rich, "lightgbm-extra", boosted(20, extra_trees=True, colsample_bytree=0.5)),
-        ("target", "lightgbm-shallow", boosted(20, num_leaves=4, colsample_bytree=0.5)),
-        ("target+words", "svr", {}),
-        ("numeric+count", "xgboost", boosted(10, colsample_bytree=0.4, subsample=0.8, max_depth=4 if small else 8)),
-        ("ohe", "ridge", {}),
-        (rich, "lightgbm-robust", robust) if squared else ("target+numeric+count", "rf-extra", extra),
-        *([("numeric+count", "lightgbm-deep", deep), ("numeric+count", "rf-extra", extra)] if classes else []),
-        ("target+words", "mlp", {}),
-        (rich, "lightgbm", boosted(10, **sampled)),
-        ("target", "rf", {"n_estimators": 60}),
-        ("ohe+words", "svr", {}),
-        ("native+count", "lightgbm", boosted(10, **sampled)),
-        ("ohe+words", "lightgbm", boosted(16, colsample_bytree=0.3, min_child_samples=3)),
-        ("ohe", "enet", {}),
-        ("ohe+words", "mlp", {}),
-        ("target", "knn", {}),
+    narrow = sum(map(len, dataset.levels)) <= _MOST_DENSE_LEVELS
+    usual = [
+        _Entry("target+count+cross", "lightgbm", 1.5),
+        _Entry("ohe", "lightgbm", 1.5),
+        _Entry("target+words", "svr", 1.5),
+        _Entry("target+cross", "svr", 1.4),
+        _Entry(worded, "lightgbm-slow", 4, boosted(16, 0.25, num_leaves=8 if small else 31, max_bin=511)),
+        _Entry(f"{rich}+cross", "lightgbm-extra", 5, boosted(20, 0.5, **random_cuts)),
+        _Entry("target", "lightgbm-shallow", 1.2, boosted(20, 0.5, 0.1, num_leaves=4)),
+        _Entry("ohe", "ridge", 0.3),
+        _Entry(rich, "lightgbm-robust", 4.6, boosted(20, 0.3, 0.1, objective="huber", alpha_scale=0.4))
+        if squared
+        else _Entry("numeric+count", "rf-extra", 4.6, forest),
+        _Entry("numeric+count", "lightgbm-deep", 4, boosted(8, 0.3, num_leaves=127, max_bin=1023)),
+        *([_Entry("ohe+words", "svr", 2.3)] if narrow else []),
+        _Entry(f"{rich}+cross", "mlp", 3.6),
+        _Entry("target", "knn", 0.5),
     ]
-    found: dict[tuple[str, str], Contender] = {}
-    for method, label, settings in entries:
-        # With no categories every encoding is the same, so each model is tried once.
-        contender = Contender(
-            method if dataset.schema.encodable else "ohe", Candidate(label, label.split("-")[0]), settings
-        )
-        found.setdefault(contender.key, contender)
-    return list(found.values())
+    extras = [
+        _Entry("numeric+count", "xgboost", 2.4, boosted(10, 0.4, subsample=0.8, max_depth=4 if small else 8)),
+        _Entry("ohe+words", "lightgbm-slow", 6.8, boosted(16, 0.3, min_child_samples=3)),
+        _Entry("target+numeric+count", "rf-extra", 6.3, forest),
+        _Entry("native+count", "lightgbm-slow", 2.6, boosted(10, 0.3, subsample=0.8)),
+        _Entry("target+count+cross", "lightgbm-slow", 3.4, boosted(10, 0.3, 0.05, subsample=0.8)),
+        *([_Entry("ohe+words", "mlp", 3.8)] if narrow else []),
+    ]
+    return usual, extras
+
+
+def _for_many_classes() -> tuple[list[_Entry], list[_Entry]]:
+    """Costs are relative to the first."""
+    usual = [_Entry("ohe", "ridge", 1), _Entry("ohe", "knn", 0.5), _Entry("ohe", "mlp", 1), _Entry("dbe", "tree", 0.5)]
+    return [*usual, _Entry("numeric+count", "lightgbm", 20)], [_Entry("ohe+words", "svr", 3)]
+
+
+def variants(weights: Mapping[Contender, float], seed: int) -> list[Contender]:
+    """Members with their knobs moved at random, the heavier ones more often. No score steers a move."""
+    stream, found = random_stream(seed, "variants"), list[Contender]()
+    members = [member for member in weights if member.first.model.space]
+    shares = np.array([weights[member] for member in members])
+    for number in range(_VARIANTS if members else 0):
+        original = members[stream.choice(len(members), p=shares / shares.sum())]
+        used, first = original.records[0].params, original.first
+        moved = {
+            name: span.nearest(used[name] * np.exp(stream.normal(0, _MOVE)))
+            for name, span in first.model.space.items()
+            if used.get(name) and name != "learning_rate" and not isinstance(used[name], bool)
+        }
+        candidate = replace(first, label=f"{first.label}-{number + 2}", params=first.params | moved)
+        found.append(Contender(original.method, candidate, original.cost, is_extra=True))
+    return found

@@ -1,188 +1,179 @@
-"""Decide, as results come in, which pipeline to try next and which to give up on."""
+"""Score pipelines out of fold, in an order that leaves a usable model whenever the time ends.
 
-import threading
-import time
+Every pipeline runs the first fold before any runs a second, and those first fits are kept. So there is always an
+ensemble whose score is known, and the further folds and the fits on all rows only improve on it.
+"""
+
+import math
 from collections import deque
-from collections.abc import Iterator
-from statistics import fmean
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from statistics import median
 
-import numpy as np
-
-from catbench.base.seeds import random_stream
-from catbench.data.splits import Split
+from catbench.data.splits import Split, folds_to_hold_out, sampled
 from catbench.runner.experiment import Experiment
 from catbench.runner.jobs import Job
-from catbench.runner.records import Record
 from catbench.runner.runner import Runner
 from catbench.search.ensembling.budget import Budget
 from catbench.search.ensembling.members import Contender, out_of_fold
+from catbench.search.ensembling.portfolio import variants
 from catbench.search.ensembling.weights import fit_weights
 
-if TYPE_CHECKING:
-    from catbench.search.tuning.sampler import Sampler, Trial
-
-_MOST_VARIANTS = 1000
-_HOPELESS = 1.02  # A variant this far behind its original on the first fold gets no more folds.
-_COSTLY_SHARE = 0.1
-
-Key = tuple[str, str]
+# Held-out rows. With fewer than the first, more folds help more than more pipelines. Past the second they do not help.
+_NEEDED_ROWS, _ENOUGH_ROWS = 2_000, 20_000
+_LEAD_SHARE = 0.6  # Of the time left: the most that the first pipeline's folds may take.
+_TRUSTED_GROWTH, _PROBE_GROWTH = 12, 4  # A sample's time says little about one that is over 12 times as large.
+_LEAST_GROWTH = 1.5  # A sample that is not this much larger is not worth another fit.
+_SHORTEST_WAIT = 2.0  # Seconds. Ending a fit costs a new worker, which takes about as long.
+REFIT_COST = 1.35  # Of a fold's time: a quarter more rows, and more rounds.
+_BAGGING_COST = 2.0  # Of one fit on all rows for each member.
 
 
 class Trials:
-    """Each contender runs one fold first. That shows its cost, and whether the other folds are worth it.
-
-    Under a time budget, spare time goes to variants of the members with most weight. A better one takes its
-    original's place.
-    """
-
     def __init__(
-        self, experiment: Experiment, contenders: list[Contender], folds: list[Split], budget: Budget | None
+        self, experiment: Experiment, contenders: list[Contender], folds: list[Split], budget: Budget, every_fold: bool
     ) -> None:
-        self.experiment, self.folds, self.budget = experiment, folds, budget
-        self.contenders = {contender.key: contender for contender in contenders}
-        self._untried = deque(contenders)
-        self._running: list[Contender] = []
-        self._ready: deque[tuple[Contender, Split]] = deque()
-        self._searches: dict[Key, Sampler] = {}
-        self._variants: dict[Contender, Trial] = {}
-        self._weights: dict[Key, float] = {}
-        self._end = budget.end if budget else None
-        self._stream = random_stream(experiment.settings.seed, "variants")
-        self._lock = threading.Lock()  # joblib asks for jobs from its own threads.
+        """With `every_fold`, what is scored at all is scored on all of the folds."""
+        self.experiment, self.budget, self.contenders = experiment, budget, list(contenders)
+        self._untried, self._every_fold = deque(contenders), every_fold
+        self._whole = len(folds[0].train)
+        self._sample_rows: int | None = None
+        self._weights: dict[Contender, float] = {}
+        self._done = 0
+        self.all_folds = folds if every_fold else self._enough(folds)
+        self.folds = self.all_folds[:1]  # Those that every pipeline in the pool has run.
 
     @property
-    def complete(self) -> list[Contender]:
-        return [contender for contender in self.contenders.values() if contender.is_complete(self.folds)]
+    def pool(self) -> list[Contender]:
+        return [contender for contender in self.contenders if contender.has_run(self.folds) and not contender.is_broken]
 
-    def final_seconds(self, contender: Contender) -> float:
-        return (
-            1.15 * contender.fit_seconds * len(self.experiment.dataset) / fmean(len(fold.train) for fold in self.folds)
+    def run(self, runner: Runner, with_variants: bool) -> None:
+        self._probe(runner)
+        self._collect(runner, self._first_folds())
+        while self._untried and not self.pool:
+            self._collect(runner, self._first_folds())
+        if with_variants and self.budget.is_set and self._weights and self._spare(is_extra=True) > 0:
+            self._untried.extend(variants(self._weights, self.experiment.settings.seed))
+            self._collect(runner, self._first_folds())
+        if self.pool:
+            self._further_folds(runner)
+
+    def _enough(self, folds: list[Split]) -> list[Split]:
+        """Predicting takes time too, so a long table's fold is cut to what the weights need."""
+        most = int(min(max(self.budget.blind_rows(self.experiment.dataset), _NEEDED_ROWS), 2 * _ENOUGH_ROWS))
+        cut = [replace(fold, test=sampled(fold, most, self.experiment.settings.seed).test) for fold in folds]
+        return cut[: folds_to_hold_out(_ENOUGH_ROWS, cut)]
+
+    def _probe(self, runner: Runner) -> None:
+        """Time the first pipeline on growing samples, to find how many rows the budget can pay for."""
+        rows, lead = self.budget.blind_rows(self.experiment.dataset), self._untried[0]
+        if rows * _LEAST_GROWTH >= self._whole:
+            return
+        while True:
+            self._sample_rows = rows = int(rows)
+            self._collect(runner, [self._first_job(lead, math.inf if self.pool else None)])
+            if not self.pool or lead.sample_rows != rows:
+                self._sample_rows = lead.sample_rows or rows
+                return
+            in_turn = math.ceil(len(self.all_folds) / self.budget.workers) if self._every_fold else 1
+            affordable = rows * _LEAD_SHARE * self.budget.left() / (lead.seconds * in_turn)
+            if min(affordable, self._whole) < _TRUSTED_GROWTH * rows:
+                break
+            rows *= _PROBE_GROWTH
+        if affordable >= _LEAST_GROWTH * rows:
+            self._sample_rows = int(affordable) if affordable < self._whole else None
+        else:
+            self._untried.popleft()
+
+    def _first_folds(self) -> Iterator[Job]:
+        # Until one pipeline has been scored there is no model at all, so one is not cut short.
+        if not self.pool:
+            yield self._first_job(self._untried.popleft(), None)
+        while self._untried and self.budget.left():
+            contender = self._untried.popleft()
+            later = self._later_cost(contender.is_extra)
+            affordable = min(self._spare(contender.is_extra) / (1 + later), self.budget.left())
+            if contender.records:  # The pipeline that was timed on a sample.
+                yield self._first_job(contender, math.inf)
+            elif self._expected_seconds(contender) <= affordable:
+                if contender not in self.contenders:
+                    self.contenders.append(contender)
+                yield self._first_job(contender, max(affordable, _SHORTEST_WAIT))
+
+    def _expected_seconds(self, contender: Contender) -> float:
+        timed = [own for own in self.pool if own.sample_rows == self._sample_rows] or self.pool
+        rows = self._sample_rows or self._whole
+        paces = [own.seconds / own.cost * rows / (own.sample_rows or self._whole) for own in timed]
+        return contender.cost * median(paces or [0])
+
+    def _later_cost(self, is_extra: bool) -> float:
+        """What a member will still take after its first fold, as a multiple of that."""
+        folds = len(self.all_folds) if is_extra or self._every_fold else folds_to_hold_out(_NEEDED_ROWS, self.all_folds)
+        return folds - 1 + (0 if self._sample_rows else REFIT_COST * (_BAGGING_COST if is_extra else 1))
+
+    def _spare(self, is_extra: bool) -> float:
+        """Worker time that the members so far will not need."""
+        return self.budget.work_left() - self._later_cost(is_extra) * sum(own.seconds for own in self._weights)
+
+    def _further_folds(self, runner: Runner) -> None:
+        members = sorted(self._weights, key=lambda member: -self._weights[member])
+        others = sorted((own for own in self.pool if own not in members), key=lambda own: own.seconds)
+        spare = self.budget.work_left() - sum(REFIT_COST * own.seconds for own in members if not own.sample_rows)
+        count = len(self.all_folds) - 1
+        if not self._every_fold:
+            count = int(min(count, max(spare, 0) / sum(member.seconds for member in members)))
+        if not count:
+            return
+        chosen = [members[0]]
+        for contender in (*members[1:], *others):
+            if count * sum(own.seconds for own in (*chosen, contender)) <= spare:
+                chosen.append(contender)
+        folds, refits = self.all_folds[: 1 + count], self.budget.work_left() - spare
+        deadline = (
+            self.budget.deadline(self.budget.left() - refits / self.budget.workers) if self.budget.is_set else None
+        )
+        jobs = (
+            self._job(own, fold, own.sample_rows, None if self._every_fold and own is members[0] else deadline)
+            for fold in folds[1:]
+            for own in sorted(chosen, key=lambda own: -own.seconds)
+        )
+        self._collect(runner, jobs)
+        # If the time ran out, fewer folds are better than fewer members.
+        sound = [own for own in members if own in chosen and not own.is_broken]
+        needed = (sound[:1] if self._every_fold else sound) or chosen
+        self.folds = max(
+            (folds[:n] for n in range(1, len(folds) + 1) if all(own.has_run(folds[:n]) for own in needed)), key=len
         )
 
-    def run(self, runner: Runner) -> None:
-        done, before = 0, -1
-        while done > before:
-            before = done
-            for record in runner.run(self._jobs()):
-                done += 1
-                with self._lock:
-                    self._take(record)
-                if self.budget:
-                    self.experiment.watcher.progress(self.budget.seconds - self.budget.left(), self.budget.seconds)
-                else:
-                    self.experiment.watcher.progress(done, len(self.contenders) * (len(self.folds) + 1))
+    def _first_job(self, contender: Contender, within: float | None) -> Job:
+        deadline = None if within is None else self.budget.deadline(within)
+        return replace(self._job(contender, self.all_folds[0], self._sample_rows, deadline), keep_pipeline=True)
 
-    def _jobs(self) -> Iterator[Job]:
-        while True:
-            with self._lock:
-                job = self._next_job()
-            if job is None:
-                return
-            yield job
-
-    def _next_job(self) -> Job | None:
-        # Until one pipeline is whole there is no model at all, so nothing is cut short.
-        deadline = self._end if self._weights else None
-        if deadline and time.time() > deadline:
-            return None
-        if self._ready:
-            contender, fold = self._ready.popleft()
-        elif self.budget and not self._weights and len(self._running) >= 2 * self.budget.workers and self._is_waiting():
-            return None
-        elif new := self._untried.popleft() if self._untried else self._variant():
-            contender, fold = new, self.folds[0]
-            self._running.append(contender)
-            if self.budget and len(self._running) > 1:
-                now = time.time()
-                deadline = min(self._end or now, now + max(2.5, self._spare_seconds() / len(self.folds)))
-        else:
-            return None
+    def _job(self, contender: Contender, fold: Split, rows: int | None, deadline: float | None) -> Job:
+        split = replace(fold, train=sampled(fold, rows, self.experiment.settings.seed).train) if rows else fold
+        candidate = contender.candidate if fold.index else contender.first
         return self.experiment.job(
             contender.method,
-            fold,
-            [contender.candidate],
+            split,
+            [candidate],
             keep_predictions=True,
             reuse=True,
             deadline=deadline,
-            owner=contender,
+            owner=(contender, rows),
         )
 
-    def _is_waiting(self) -> bool:
-        return any(not contender.records for contender in self._running)
-
-    def _spare_seconds(self) -> float:
-        """Worker time that no job has been promised."""
-        assert self.budget and self._end
-        promised = sum(contender.fit_seconds for contender, _ in self._ready)
-        return (self._end - time.time()) * self.budget.workers - promised
-
-    def _take(self, record: Record) -> None:
-        contender = record.owner
-        contender.records[record.split] = record
-        if record.split == 0 and record.status == "ok" and self._is_worth_finishing(contender):
-            self._ready.extend((contender, fold) for fold in self.folds[1:])
-        elif record.status != "ok" or record.split == 0:
-            self._ready = deque(item for item in self._ready if item[0] is not contender)
-            self._settle_variant(contender)
-        if contender.is_complete(self.folds):
-            self._settle_variant(contender)
-            self._reweigh()
-
-    def _is_worth_finishing(self, contender: Contender) -> bool:
-        if not self.budget or not (self._weights or self._ready):
-            return True
-        share = contender.fit_seconds * len(self.folds) / max(self._spare_seconds(), 1e-9)
-        if contender in self._variants:
-            return share < 1 and self._relative_loss(contender) < _HOPELESS
-        if _COSTLY_SHARE < share < 1 and self.experiment.settings.strategy == "stack":
-            evidence = out_of_fold(self.experiment, [*self.complete, contender], self.folds[:1])
-            return bool(fit_weights("stack", evidence)[-1])
-        return share < 1
-
-    def _reweigh(self) -> None:
-        if self.budget:
-            members = self.complete
-            weights = fit_weights(self.experiment.settings.strategy, out_of_fold(self.experiment, members, self.folds))
-            self._weights = {member.key: weight for member, weight in zip(members, weights, strict=True) if weight}
-            self._end = self.budget.trials_end(weights, np.array([self.final_seconds(member) for member in members]))
-
-    def _variant(self) -> Contender | None:
-        from catbench.search.tuning.sampler import Sampler
-
-        if not self._weights or len(self._running) > _MOST_VARIANTS:
-            return None
-        spare = self._spare_seconds() / len(self.folds)
-        members = [
-            m for m in self.complete if m.base.preset == "default" and m.base.model.space and m.fit_seconds < spare
-        ]
-        if not members:
-            return None
-        appeal = np.array([(self._weights.get(m.key, 0) + 0.02) / (m.fit_seconds + 0.02) ** 0.3 for m in members])
-        original = members[self._stream.choice(len(members), p=appeal / appeal.sum())]
-        if original.key not in self._searches:
-            start, identity = original.records[0].params, (self.experiment.settings.seed, *original.key)
-            self._searches[original.key] = Sampler(original.base, start, self._loss(original), identity, paths=False)
-        if (trial := self._searches[original.key].ask()) is None:
-            return None
-        variant = Contender(original.method, original.base, original.settings | trial.params)
-        self._variants[variant] = trial
-        return variant
-
-    def _settle_variant(self, variant: Contender) -> None:
-        if (trial := self._variants.pop(variant, None)) is None:
-            return
-        scored = all(record.status == "ok" for record in variant.records.values())
-        loss = self._relative_loss(variant) * self._loss(self.contenders[variant.key]) if scored else None
-        self._searches[variant.key].tell(trial, loss)
-        if variant.is_complete(self.folds) and self._relative_loss(variant) < 1:
-            self.contenders[variant.key] = variant
-
-    def _relative_loss(self, variant: Contender) -> float:
-        """Over that of the pipeline that it would replace, on the folds that it has run."""
-        original, loss = self.contenders[variant.key], self.experiment.objective.metric.loss
-        own, theirs = (sum(loss(side.records[fold].score) for fold in variant.records) for side in (variant, original))
-        return own / theirs if theirs else np.inf
-
-    def _loss(self, contender: Contender) -> float:
-        return fmean(self.experiment.objective.metric.loss(record.score) for record in contender.records.values())
+    def _collect(self, runner: Runner, jobs: Iterable[Job]) -> None:
+        budget, progress = self.budget, self.experiment.watcher.progress
+        for record in runner.run(jobs):
+            contender, rows = record.owner
+            if record.status == "ok" or record.split not in contender.records:
+                contender.records[record.split], contender.sample_rows = record, rows
+            if record.status == "ok" and not record.split:
+                pool = self.pool
+                weights = fit_weights(self.experiment.settings.strategy, out_of_fold(self.experiment, pool, self.folds))
+                self._weights = {member: weight for member, weight in zip(pool, weights, strict=True) if weight}
+            self._done += 1
+            if budget.is_set:
+                progress(budget.seconds - budget.left(), budget.seconds)
+            else:
+                progress(self._done, len(self.contenders) * (len(self.all_folds) + 1))

@@ -7,6 +7,7 @@ import numpy as np
 from catbench.base.metrics import row_shares
 from catbench.base.settings import Strategy
 from catbench.base.weights import of_rows
+from catbench.models.calibration import Calibration, fit_calibration
 from catbench.models.decisions import score_as_used
 from catbench.models.objective import Objective, blend, to_blend_scale
 
@@ -14,6 +15,7 @@ _SMALLEST_WEIGHT = 0.02  # Less than this is not worth a member's time and size.
 # Pulls towards equal weights with the force of this many rows, which matters only on small tables.
 _PRIOR_ROWS = 60
 _MOST_ROWS = 50_000
+_MOST_CALIBRATED = 60_000  # Rows × classes.
 _STEPS = 60
 _KNEE = 3.0  # Root mean squares. Larger errors count by their size, so that a few freak rows cannot set the weights.
 _PULL_ROWS = 2  # As _PRIOR_ROWS, for losses that are minimised directly.
@@ -39,6 +41,27 @@ class OutOfFold:
     def blended(self, weights: np.ndarray) -> np.ndarray:
         used = ((weight, own) for weight, own in zip(weights, self.predictions, strict=True) if weight)
         return blend(used, self.objective.log_target)
+
+
+@dataclass(frozen=True)
+class Mix:
+    """How members' predictions become one."""
+
+    weights: np.ndarray
+    calibration: Calibration | None = None
+
+    def predict(self, evidence: OutOfFold) -> np.ndarray:
+        blended = evidence.blended(self.weights)
+        return self.calibration.apply(blended) if self.calibration else blended
+
+
+def fit_mix(strategy: Strategy, evidence: OutOfFold) -> Mix:
+    weights = fit_weights(strategy, evidence)
+    if strategy != "stack" or evidence.predictions.ndim == 2:
+        return Mix(weights)
+    evidence = evidence.of_rows(slice(None, None, evidence.predictions[0].size // _MOST_CALIBRATED + 1))
+    counted = row_shares(len(evidence.truth), evidence.row_weights) * len(evidence.truth)
+    return Mix(weights, fit_calibration(evidence.blended(weights), evidence.truth, counted))
 
 
 def fit_weights(strategy: Strategy, evidence: OutOfFold) -> np.ndarray:

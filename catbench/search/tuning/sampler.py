@@ -1,78 +1,96 @@
-"""Proposes one model's next knobs, with Optuna. Asked and told in a fixed order, so that it repeats exactly."""
+"""Proposes one pipeline's next parameters: first settings known to be good, then Optuna's. It repeats exactly."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import optuna
 
 from catbench.base.seeds import random_stream
-from catbench.models.base import Knobs, Range
-from catbench.models.registry import Candidate
+from catbench.base.specs import Range
+from catbench.models.base import Knobs
+from catbench.models.registry import Candidate, Encoding
 
 _RANDOM_TRIALS = 6
 _MOST_ROUNDS, _MOST_WATCHED_ROUNDS = 600, 1500
+_WATCHED_LENGTH, _PATIENCE = 60, 2  # Both are divided by the learning rate.
+_TRACED_LENGTH = 2  # Times the default's, so that the best length lies on the path.
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
-@dataclass(frozen=True)
-class Trial:
+class Proposal(NamedTuple):
     params: Knobs
+    encoding: Encoding
     traced: bool  # Its model's path is followed, and settles one more knob.
     handle: Any
 
 
 class Sampler:
     def __init__(
-        self, candidate: Candidate, start: Knobs, loss: float, identity: tuple[object, ...], paths: bool
+        self,
+        candidate: Candidate,
+        encoder: Mapping[tuple[str, str], Range],
+        start: Knobs,
+        loss: float,
+        identity: tuple[object, ...],
+        paths: bool,
     ) -> None:
-        """`start` holds the knobs that gave `loss`. Those that the candidate spells out stay fixed."""
+        """`start` holds the knobs that gave `loss`, and `encoder` each open parameter by its method and name."""
         model, self._start, self._fixed = candidate.model, start, candidate.params
         self._traced = bool(
             paths and model.path and model.path.knob not in candidate.fixed and not start.get("patience")
         )
         settled = {*candidate.fixed, *([model.path.knob] if self._traced and model.path else [])}
-        settled |= {name for name, span in model.space.items() if span.optional and name not in start}
-        self._space = {name: _distribution(span) for name, span in model.space.items() if name not in settled}
+        self._spans = {
+            name: span
+            for name, span in model.space.items()
+            if name not in settled and (name in start or span.unset is not None)
+        } | {".".join(key): span for key, span in encoder.items()}
+        self._space = {name: _distribution(span) for name, span in self._spans.items()}
         seed = int(random_stream(*identity).integers(2**31))
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS, multivariate=True)
         self._study = optuna.create_study(sampler=sampler)
         self._asked = 0
-        known = {name: _within(start[name], model.space[name]) for name in self._space if name in start}
-        distributions = {name: self._space[name] for name in known}
-        self._study.add_trial(optuna.trial.create_trial(params=known, distributions=distributions, value=loss))
-        if self._traced:
-            self._study.enqueue_trial(known)
+        known = {name: span.nearest(start.get(name, span.unset or 0)) for name, span in self._spans.items()}
+        self._study.add_trial(optuna.trial.create_trial(params=_plain(known), distributions=self._space, value=loss))
+        starts = [known | {name: good[name] for name in good if name in known} for good in model.starts]
+        for params in [params for params in starts if params != known] or ([known] if self._traced else []):
+            self._study.enqueue_trial(_plain(params))
 
-    def ask(self) -> Trial | None:
+    def ask(self) -> Proposal | None:
         """None if there is nothing left to try."""
         if not self._space and self._asked >= self._traced:
             return None
         self._asked += 1
-        handle = self._study.ask(self._space)
-        params = {
-            name: value if isinstance(value, int) else float(f"{value:.3g}") for name, value in handle.params.items()
-        }
+        handle, params, encoding = self._study.ask(self._space), Knobs(), Encoding()
+        for key, drawn in handle.params.items():
+            method, _, name = key.rpartition(".")
+            if (value := self._spans[key].nearest(drawn)) != self._spans[key].unset:
+                (encoding.setdefault(method, {}) if method else params)[name] = value
         if "n_estimators" in self._start and "learning_rate" in params:
             params |= self._boosting_length(params["learning_rate"])
-        return Trial(params | self._fixed, self._traced, handle)
+        return Proposal(params | self._fixed, encoding, self._traced, handle)
 
-    def tell(self, trial: Trial, loss: float | None) -> None:
-        self._study.tell(trial.handle, loss, state=optuna.trial.TrialState.FAIL if loss is None else None)
+    def tell(self, proposal: Proposal, loss: float | None) -> None:
+        self._study.tell(proposal.handle, loss, state=optuna.trial.TrialState.FAIL if loss is None else None)
 
     def _boosting_length(self, rate: float) -> Knobs:
         """Smaller steps need more rounds. Early stopping, or the path, then cuts off those that do not help."""
         if self._start["patience"]:
-            return {"n_estimators": min(round(60 / rate), _MOST_WATCHED_ROUNDS), "patience": round(2 / rate)}
+            rounds = min(round(_WATCHED_LENGTH / rate), _MOST_WATCHED_ROUNDS)
+            return {"n_estimators": rounds, "patience": round(_PATIENCE / rate)}
         rounds = self._start["n_estimators"] * self._start["learning_rate"] / rate
-        return {"n_estimators": min(round(rounds * (2 if self._traced else 1)), _MOST_ROUNDS), "patience": 0}
+        return {
+            "n_estimators": min(round(rounds * (_TRACED_LENGTH if self._traced else 1)), _MOST_ROUNDS),
+            "patience": 0,
+        }
+
+
+def _plain(params: Knobs) -> Knobs:
+    return {name: int(value) if isinstance(value, bool) else value for name, value in params.items()}
 
 
 def _distribution(span: Range) -> optuna.distributions.BaseDistribution:
     if isinstance(span.low, int) and isinstance(span.high, int):
-        return optuna.distributions.IntDistribution(span.low, span.high, log=span.log)
+        return optuna.distributions.IntDistribution(int(span.low), int(span.high), log=span.log)
     return optuna.distributions.FloatDistribution(span.low, span.high, log=span.log)
-
-
-def _within(value: float, span: Range) -> float:
-    return type(span.low)(min(max(value, span.low), span.high))

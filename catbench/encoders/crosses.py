@@ -1,0 +1,139 @@
+"""`cross`: the target's mean for each pair of values, in the pairs of columns that say more together than apart."""
+
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from catbench.base.seeds import random_stream
+from catbench.base.weights import linearised
+from catbench.encoders.base import Category, Code, Training
+from catbench.encoders.target import estimated_smoothing, shrunk_means
+from catbench.encoders.unsupervised import drop
+
+MOST_PAIRS = 24  # For several classes, output columns.
+_BINS = 8  # A number takes part by its eighths.
+_MOST_TESTED_ROWS, _MOST_TESTED_CELLS = 30_000, 10_000_000  # The second is rows × outputs × pairs: about 0.3 s.
+_EVIDENCE = 3.5  # Standard errors. Of a thousand idle pairs, about one passes.
+_LEAST_SHARE = 0.001  # Of the unexplained variance. Less is not worth a column.
+_CELL_PRIOR_ROWS = 3  # In the test, a cell with few rows counts for less.
+_PASSES = 3  # Of fitting each column's own effect in turn. Columns that overlap need more than one.
+_KEY_BASE = 2**31
+
+
+class Side(Struct, frozen=True):
+    """A category, or with `edges` one of the scaled numbers."""
+
+    place: int
+    edges: np.ndarray | None = None
+
+    def codes(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        found = codes[:, self.place] if self.edges is None else np.searchsorted(self.edges, numbers[:, self.place])
+        return found.astype(np.int64)
+
+
+class Cross(Struct, frozen=True):
+    category: int
+    partner: Side
+    keys: np.ndarray  # Sorted: the pairs of values that training had.
+    table: np.ndarray  # A row per key, then one for any other pair.
+    labels: list[str]
+
+    def apply(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        keys = _keys(self.category, self.partner, numbers, codes)
+        places = np.searchsorted(self.keys, keys)
+        return self.table[np.where(self.keys.take(places, mode="clip") == keys, places, -1)]
+
+
+def cross(category: Category, pairs: int = MOST_PAIRS) -> Code:
+    """A column alone gets nothing. `fit_crosses` does the work, for all of them at once."""
+    return drop(category)
+
+
+def fit_crosses(codes: np.ndarray, crossed: list[int], training: Training, most: int) -> list[tuple[Cross, np.ndarray]]:
+    """With the training rows' cross-fitted values. `crossed` are the categories that may take part."""
+    assert training.response is not None
+    found, outputs = [], training.response.shape[1]
+    labels = training.classes if outputs > 1 else [""]
+    for category, partner in _telling_pairs(codes, crossed, training)[: -(-most // outputs)]:
+        keys, cells, counts = np.unique(
+            _keys(category, partner, training.numbers, codes), return_inverse=True, return_counts=True
+        )
+        table, cross_fitted = shrunk_means(Category("", [""] * len(keys), cells, counts, training))
+        found.append((Cross(category, partner, keys, table.astype(np.float32), labels), cross_fitted))
+    return found
+
+
+def _keys(category: int, partner: Side, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    return partner.codes(numbers, codes) * _KEY_BASE + codes[:, category]
+
+
+class _Tested(NamedTuple):
+    side: Side
+    codes: np.ndarray  # From 0, without gaps.
+    counts: np.ndarray
+
+
+def _telling_pairs(codes: np.ndarray, crossed: list[int], training: Training) -> list[tuple[int, Side]]:
+    """The pairs whose cells share what the columns leave unexplained one by one, the most telling first."""
+    assert training.response is not None
+    # Copies, or the rows of one group, agree with each other whatever the columns mean.
+    rows = np.arange(len(codes)) if training.units is None else np.unique(training.units, return_index=True)[1]
+    rows = random_stream(*training.identity, "cross").permutation(rows)[:_MOST_TESTED_ROWS]
+    numbers, codes = training.numbers[rows], codes[rows]
+    binned = (Side(place, _edges(values)) for place, values in enumerate(numbers.T))
+    sides = [
+        _Tested(side, *np.unique(side.codes(numbers, codes), return_inverse=True, return_counts=True)[1:])
+        for side in (*map(Side, crossed), *binned)
+    ]
+    sides = [own for own in sides if len(own.counts) > 1]
+    residuals, strengths = _beyond_each(sides, linearised(training.response, training.weights)[rows])
+    # If there are too many pairs to test, the columns that matter most alone go first.
+    ranked = [sides[place] for place in np.argsort(-strengths, kind="stable")]
+    pairs = (
+        sorted((first, second), key=lambda own: own.side.edges is not None)
+        for place, second in enumerate(ranked)
+        for first in ranked[:place]
+        if first.side.edges is None or second.side.edges is None
+    )
+    shares = [
+        (_shared(first, second, residuals), first.side.place, second.side)
+        for first, second in islice(pairs, max(_MOST_TESTED_CELLS // residuals.size, 1))
+    ]
+    return [(first, second) for share, first, second in sorted(shares, key=lambda own: -own[0]) if share > _LEAST_SHARE]
+
+
+def _edges(values: np.ndarray) -> np.ndarray:
+    return np.unique(np.quantile(values, np.arange(1, _BINS) / _BINS, method="lower"))
+
+
+def _beyond_each(sides: list[_Tested], response: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Outputs × rows: what is left after adding up each column's own effect. Then the size of those effects."""
+    residuals = np.ascontiguousarray((response - response.mean(axis=0)).T)
+    strengths = np.zeros(len(sides))
+    for left in residuals:
+        effects = [np.zeros(len(own.counts)) for own in sides]
+        for place, own in [*enumerate(sides)] * _PASSES:
+            left += effects[place][own.codes]
+            totals = np.bincount(own.codes, left)
+            effects[place] = totals / (own.counts + estimated_smoothing(own.counts, totals, left))
+            left -= effects[place][own.codes]
+        strengths += [own.counts @ effect**2 for own, effect in zip(sides, effects, strict=True)]
+    return residuals, strengths
+
+
+def _shared(first: _Tested, second: _Tested, residuals: np.ndarray) -> float:
+    """The share of the residuals' variance that rows of one cell have in common; 0 if chance could give as much."""
+    cells = first.codes * len(second.counts) + second.codes
+    if len(first.counts) * len(second.counts) > 4 * len(cells):
+        cells = np.unique(cells, return_inverse=True)[1]
+    weights = 1 / (np.bincount(cells) + _CELL_PRIOR_ROWS)
+    products = variance = total = 0.0
+    for left in residuals:
+        squared = left * left
+        sums, squares, fourths = (np.bincount(cells, power) for power in (left, squared, squared * squared))
+        products += float(weights @ (sums**2 - squares))
+        variance += 2 * float(weights**2 @ (squares**2 - fourths))
+        total += squares.sum()
+    return products / total if products > _EVIDENCE * max(variance, 0) ** 0.5 and products > 0 else 0.0

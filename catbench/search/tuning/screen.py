@@ -1,0 +1,74 @@
+"""Which pipelines are worth a search, judged by their defaults on a sample of the search's rows."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from catbench.base.results import Cell, Key
+from catbench.data.splits import Split, sampled
+from catbench.models.registry import Candidate
+from catbench.runner.experiment import Experiment
+from catbench.runner.records import Record, make_cell
+from catbench.runner.runner import Runner
+from catbench.search.tuning.trials import score_pipelines
+
+_ROWS, _BUDGET_SHARE = 2_000, 0.35
+_SAFEST_MODEL = "lightgbm"  # It goes first, in case the time ends the screen.
+_MODELS, _PIPELINES, _ENCODINGS_PER_MODEL = 4, 8, 3
+_AFFORDABLE_FITS = 12  # Of every contender. If a budget cannot pay for so many, the search has a sample of the rows,
+_FEWEST_SEARCH_ROWS = 10_000  # of at least this size.
+
+
+@dataclass(frozen=True)
+class Screen:
+    experiment: Experiment
+    grid: dict[Key, Candidate]
+    rows: int
+    records: dict[Key, Record]
+
+    @classmethod
+    def run(
+        cls, experiment: Experiment, runner: Runner, grid: dict[Key, Candidate], fold: Split, end: float | None
+    ) -> "Screen":
+        sample = replace(sampled(fold, _ROWS, experiment.settings.seed), index=0)
+        deadline = end and time.time() + _BUDGET_SHARE * (end - time.time())
+        first = min(grid.values(), key=lambda model: model.name != _SAFEST_MODEL)
+        pipelines = [(method, model, sample) for (method, _), model in grid.items()]
+        records = score_pipelines(experiment, runner, [own for own in pipelines if own[1] is first], end)
+        records |= score_pipelines(experiment, runner, [own for own in pipelines if own[1] is not first], deadline)
+        return cls(experiment, grid, len(sample.train), {key: record for key, (record,) in records.items()})
+
+    @property
+    def _losses(self) -> dict[Key, float]:
+        loss = self.experiment.objective.metric.loss
+        return {key: loss(self.records[key].score) for key in self.grid if self.records[key].status == "ok"}
+
+    def contenders(self, by_model: bool) -> list[Key]:
+        """With `by_model`, a model goes on under all of its encodings or none."""
+        ranked = sorted(losses := self._losses, key=losses.__getitem__)
+        # Boosting gains most from more rows and from tuning, so a sample undersells it.
+        boosted = [model for method, model in ranked if "learning_rate" in self.grid[method, model].model.space]
+        models = list(dict.fromkeys([*boosted[:1], *(model for _, model in ranked)]))[:_MODELS]
+        kept = [key for key in ranked if key[1] in models]
+        if by_model:
+            return kept
+        seen, places = Counter[str](), {}
+        for key in kept:
+            places[key], seen[key[1]] = seen[key[1]], seen[key[1]] + 1
+        kept.sort(key=lambda key: places[key] > 0)  # Each model's best encoding, then the others by their loss.
+        return [key for key in kept if places[key] < _ENCODINGS_PER_MODEL][:_PIPELINES]
+
+    def affordable_rows(self, contenders: list[Key], work_left: float) -> int:
+        seconds = _AFFORDABLE_FITS * sum(self.records[key].seconds for key in contenders)
+        return max(round(self.rows * work_left / (seconds or 1)), _FEWEST_SEARCH_ROWS)
+
+    def cell(self, key: Key) -> Cell:
+        """Of a pipeline that got no further: its score on the sample, and its gap to the best there."""
+        record, losses = self.records[key], self._losses
+        cell = make_cell(*key, [record], self.experiment.objective.metric)
+        if key in losses:
+            cell.trials, cell.verdict, cell.behind = 0, "undecided", losses[key] - min(losses.values())
+            cell.stopped_early, cell.sample_rows = True, self.rows
+        elif record.status == "late":
+            cell.reason = record.reason
+        return cell

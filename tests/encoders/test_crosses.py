@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import make_table
+from encoding_cases import dataset_of, fitted, loss
+
+import catbench
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def interacting(rows=1500, seed=0):
+    """Neither `a` nor `b` says anything alone. `c` acts alone, and `d` is noise."""
+    random = np.random.default_rng(seed)
+    a, b, c, d = random.integers(0, 6, (4, rows))
+    y = 2.0 * ((a + b) % 2) + 0.5 * c + random.normal(0, 0.3, rows)
+    columns = {name: [f"{name}{code}" for code in codes] for name, codes in zip("abcd", (a, b, c, d), strict=True)}
+    return pd.DataFrame(columns | {"size": random.normal(size=rows).round(3), "y": y - 5})
+
+
+def pairs_of(table, method="ohe+cross"):
+    rows = dataset_of(table)
+    numbers = fitted(rows, method).features.numbers(rows.schema)
+    return [{number.column.name, number.partner.name} for number in numbers if number.partner]
+
+
+def test_finds_the_planted_pair_and_no_other():
+    assert pairs_of(interacting()) == [{"a", "b"}]
+
+
+def test_finds_a_category_that_turns_a_number_round():
+    table = interacting()
+    table["y"] = np.where(table.d < "d3", 1, -1) * table["size"] + np.random.default_rng(1).normal(0, 0.3, len(table))
+    assert pairs_of(table) == [{"d", "size"}]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_columns_that_add_up_get_no_pair(seed):
+    table = make_table(1000, seed)
+    assert pairs_of(table.assign(y=np.log(table.y) - 5)) == []
+
+
+def test_a_linear_model_reaches_the_noise():
+    assert loss(interacting(), "ohe") > 0.95
+    assert loss(interacting(), "ohe+cross") < 0.37
+    assert loss(interacting(), "cross") == loss(interacting(), "target+cross")
+
+
+def test_new_rows_get_the_pairs_mean_and_an_unseen_pair_the_overall_one(tmp_path):
+    table, new = interacting(), interacting(50, seed=1).drop(columns="y")
+    new.loc[0, "a"] = "another"
+    encoder = catbench.CategoryEncoder("drop+cross").set_output(transform="pandas")
+    codes = encoder.fit(table.drop(columns="y"), table.y).transform(new).filter(like="_x_").squeeze()
+    means = table.groupby(["a", "b"]).y.mean()
+    assert codes[0] == pytest.approx(table.y.mean())
+    assert codes[1:].tolist() == pytest.approx(
+        [means[pair] for pair in zip(new.a[1:], new.b[1:], strict=True)], abs=0.05
+    )
+
+
+@pytest.mark.parametrize("model", ["ridge", "knn"])
+def test_a_saved_model_credits_both_columns(model, tmp_path):
+    catbench.train(interacting(), "y", method="ohe+cross", model=model, repeats=1).save(tmp_path / "m.catbench")
+    answers = catbench.load(tmp_path / "m.catbench").predict(interacting(60, seed=1).drop(columns="y"), reasons=5)
+    names, sizes = (answers.filter(regex=pattern).to_numpy() for pattern in (r"reason_\d$", r"contribution_\d$"))
+    credit = {name: np.abs(sizes[names == name].astype(float)).mean() for name in "abd"}
+    assert min(credit["a"], credit["b"]) > 2 * credit["d"]
