@@ -1,1 +1,1 @@
-"""The method `auto`: it fits models to choose each column's encoding."""
+"""The method `auto`: it chooses each column's encoding for a model."""

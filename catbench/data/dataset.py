@@ -14,7 +14,7 @@ from catbench.data.texts import Texts
 UNSEEN_ORDINAL = np.inf
 
 _PER_ROW = ("numbers", "codes", "target", "positions", "twins", "groups", "times", "folds", "weights", "exposures")
-_KEPT_FITS = 2  # A split's encodings run one after another, and `auto` alternates between two sets of rows.
+_KEPT_FITS = 2  # A split's encodings run one after another, and `auto` also fits a part of the rows.
 
 Fit = TypeVar("Fit")
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from catbench.encoders.base import FOLDS, Category, Training
-from catbench.encoders.target import shrunk_means, smoothing_for
+from catbench.encoders.base import FOLDS, Category, Code, Training
+from catbench.encoders.target import shrunk_means, smoothing_for, target_mean
 
+STEADY_ROWS = 30  # A level with this many hardly moves with one row's target, so all its rows can share one value.
 _FIRST_PENALTY = 5.0  # In rows. Only a start: each column's own is then estimated.
 _NUMBER_PENALTY = 5.0  # In rows. Just enough to steady numbers that move together.
 _NUMBER_TAIL = 4.0  # Standard deviations. Numbers are clipped here, so that a freak row sets no slope.
@@ -26,6 +27,19 @@ class Effects:
     of_levels: np.ndarray
     of_rows: np.ndarray  # From the other folds.
     noise: float  # The variance of the target that is left unexplained.
+
+
+def effect(category: Category) -> Code:
+    """Common levels are not cross-fitted: a value per fold would stop a tree from telling close levels apart."""
+    if category.response.shape[1] > 1 or category.training.quantile:  # One least-squares fit serves neither.
+        code = target_mean(category)
+    else:
+        effects = level_effects(category)
+        code = Code("effect", [""], np.append(effects.of_levels, 0)[:, None], effects.of_rows[:, None])
+    assert code.cross_fitted is not None
+    steady = (category.support() >= STEADY_ROWS)[category.codes, None]
+    code.cross_fitted = np.where(steady, code.table[category.codes], code.cross_fitted).astype(np.float32)
+    return code
 
 
 def level_effects(category: Category) -> Effects:

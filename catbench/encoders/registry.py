@@ -7,7 +7,7 @@ from typing import Any
 
 from catbench.base.errors import CatbenchError, unknown_name
 from catbench.base.specs import Range, Spec, parse_spec, split_specs
-from catbench.encoders import crosses, imported, sorted_bits, target, unsupervised, words
+from catbench.encoders import crosses, effects, imported, sorted_bits, target, unsupervised, words
 from catbench.encoders.base import Method
 
 AUTO, CROSS = "auto", "cross"
@@ -49,6 +49,13 @@ METHODS = {
             needs_target=True,
             space={"groups": Range(3, 32, unset=8)},
         ),
+        Method(
+            "effect",
+            "The level's effect, other columns held equal.",
+            effects.effect,
+            needs_target=True,
+            looks_across=True,
+        ),
         Method("count", "The level's share of training rows.", unsupervised.count),
         Method(
             "hash",
@@ -69,8 +76,8 @@ METHODS = {
     )
 }
 # `words` says nothing about levels that share no text, nor `cross` about a column alone, so they are parts to join to
-# others and not contenders. `ohe-dense` holds the same numbers as `ohe`.
-ALL_METHODS = [name for name in METHODS if name not in ("words", CROSS, "ohe-dense")]
+# others and not contenders. `ohe-dense` holds the same numbers as `ohe`, and `dbe-sorted` those of `effect`.
+ALL_METHODS = [name for name in METHODS if name not in ("words", CROSS, "ohe-dense", "effect")]
 
 
 @dataclass(frozen=True)

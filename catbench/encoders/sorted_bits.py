@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from catbench.encoders.base import Category, Code
-from catbench.encoders.effects import Effects, level_effects
+from catbench.encoders.effects import STEADY_ROWS, Effects, level_effects
 from catbench.encoders.unsupervised import bit_code, bits, dense_width
 
 # A level keeps one code for all its rows if its own row's target hardly moves it, or if it is among the commonest.
 # Each such level costs one degree of freedom, so the second kind are rationed by the number of rows.
-_STEADY_ROWS = 30
 _FEWEST_STEADY_ROWS = 5
 _ROWS_PER_STEADY_LEVEL = 100
 _FEW_LEVELS = 32  # This many of the commonest may get codes of their own, however few their rows.
@@ -43,7 +42,7 @@ def sorted_dense_binary(category: Category) -> Code:
     support = category.support()
     commonest = np.argsort(-support, kind="stable")
     rationed = np.argsort(commonest) < len(category.codes) // _ROWS_PER_STEADY_LEVEL
-    steady = support >= np.where(rationed, _FEWEST_STEADY_ROWS, _STEADY_ROWS)
+    steady = support >= np.where(rationed, _FEWEST_STEADY_ROWS, STEADY_ROWS)
     ladder, codes = _best_codes(effects, counts, width, commonest[: max(steady.sum(), _FEW_LEVELS)])
     table = bits(np.append(codes, ladder.nearest(np.zeros(1))), width)
     # Unseen levels go between the two codes at no effect. The mean of the bits would send a tree anywhere.

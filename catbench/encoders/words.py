@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from catbench.encoders.base import Category, Code
 
+MOST_WORDS = 100
 _WORD = re.compile(r"\w+(?:\.\d+)?")
 _LONGEST_PREFIX = 3  # The start of a postcode or part number names its area or family.
 _FEWEST_ROWS = 5  # A rarer word is not worth a column.
@@ -24,18 +25,20 @@ class SharedWords(Struct, frozen=True, tag="vocabulary"):
         return table
 
 
-def shared_words(category: Category, most: int = 100) -> Code:
+def shared_words(category: Category, most: int = MOST_WORDS) -> Code:
+    vocabulary = vocabulary_of(category.levels, category.counts, most)
+    return Code("flag", vocabulary.words, vocabulary.rows([*category.levels, ""]), reader=vocabulary)
+
+
+def vocabulary_of(names: list[str], counts: np.ndarray, most: int = MOST_WORDS) -> SharedWords:
     holders: dict[str, list[int]] = {}
-    for index, level in enumerate(category.levels):
+    for index, level in enumerate(names):
         for word in _words(level):
             holders.setdefault(word, []).append(index)
     # Words that always occur together say the same thing, so one of them stands for all.
-    distinct = {
-        tuple(levels): word for word, levels in sorted(holders.items()) if 1 < len(levels) < len(category.levels)
-    }
-    rows = Counter({word: int(category.counts[list(levels)].sum()) for levels, word in distinct.items()})
-    vocabulary = SharedWords([word for word, count in rows.most_common(most) if count >= _FEWEST_ROWS])
-    return Code("flag", vocabulary.words, vocabulary.rows([*category.levels, ""]), reader=vocabulary)
+    distinct = {tuple(levels): word for word, levels in sorted(holders.items()) if 1 < len(levels) < len(names)}
+    rows = Counter({word: int(counts[list(levels)].sum()) for levels, word in distinct.items()})
+    return SharedWords([word for word, count in rows.most_common(most) if count >= _FEWEST_ROWS])
 
 
 def _words(level: str) -> set[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from catbench.base.errors import CatbenchError
 from catbench.base.specs import Range
 
 Knobs = dict[str, Any]
+# What a model does with columns, by which `auto` encodes them: adds them up, splits on the best, splits on the best
+# of a few that it draws, or measures distances over them.
+ColumnUse = Literal["adds", "splits", "draws", "measures"]
 
 SMALL_ROWS = 2_000  # With fewer, a tenth of the rows is too few to watch, and models are kept smaller.
 _SPARSE_RATIO = 12  # Columns per stored entry from which sparse arithmetic beats dense BLAS.
@@ -100,6 +103,7 @@ class Family:
     path: Path | None = None
     native_levels: int = 0  # The most levels that its own categorical splits take; 0 if it has none.
     library_is_native: bool = True  # False if only our choice of class has such splits.
+    column_use: ColumnUse = "adds"
     rules: Rules = Rules()
     starts: tuple[Knobs, ...] = ()  # Points of `space` that are often good, which `tune` tries first.
     is_random: bool = True  # Whether another seed gives another fit.

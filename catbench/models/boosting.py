@@ -300,6 +300,7 @@ GBR = Family(
     _RATES | {"max_depth": Range(2, 10), "max_features": Range(0.05, 1.0), "min_samples_leaf": Range(1, 50)},
     starts=({"learning_rate": 0.08}, {"learning_rate": 0.1, "max_depth": 3}),
     path=ROUNDS,
+    column_use="splits",
     native_levels=255,
     library_is_native=False,
     rules=Rules(
@@ -324,6 +325,7 @@ XGBOOST = Family(
         {"learning_rate": 0.08, "max_depth": 3, "colsample_bytree": 0.5},
     ),
     path=ROUNDS,
+    column_use="splits",
     native_levels=_ANY_NUMBER,
     rules=XGBOOST_RULES,
 )
@@ -347,6 +349,7 @@ LIGHTGBM = Family(
         {"learning_rate": 0.06, "num_leaves": 4, "colsample_bytree": 0.5},
     ),
     path=ROUNDS,
+    column_use="splits",
     native_levels=_ANY_NUMBER,
     rules=LIGHTGBM_RULES,
 )

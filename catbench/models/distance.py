@@ -156,7 +156,14 @@ def _exact(shape: Shape, knobs: Knobs, epsilon: float | None) -> Recipe:
 
 
 KNN = Family(
-    "knn", ("sklearn.neighbors",), _knn_library, _knn_knobs, _knn, {"n_neighbors": Range(1, 100)}, is_random=False
+    "knn",
+    ("sklearn.neighbors",),
+    _knn_library,
+    _knn_knobs,
+    _knn,
+    {"n_neighbors": Range(1, 100)},
+    column_use="measures",
+    is_random=False,
 )
 SVR = Family(
     "svr",

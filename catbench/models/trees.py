@@ -77,6 +77,7 @@ TREE = Family(
         _tree(shape, **knobs, **_criterion(shape)), shape.mostly_zeros, smoothing=_TREE_SMOOTHING
     ),
     {"min_samples_leaf": Range(1, 200), "max_depth": Range(2, 60)},
+    column_use="splits",
     rules=Rules(in_target_units=PRUNING),
 )
 FOREST = Family(
@@ -88,6 +89,7 @@ FOREST = Family(
         _forest(shape, **knobs, **_criterion(shape)), shape.mostly_zeros, smoothing=_FOREST_SMOOTHING
     ),
     {"n_estimators": Range(20, 200), "max_features": Range(0.03, 1.0), "min_samples_leaf": Range(1, 30)},
+    column_use="draws",
     rules=Rules(in_target_units=PRUNING, check=_check_forest),
     starts=({"n_estimators": 100, "max_features": 0.33}, {"n_estimators": 100, "min_samples_leaf": 8}),
 )

@@ -10,7 +10,7 @@ from catbench.stats.standings import ranks_of
 
 _EMPHASES: dict[str, Emphasis] = {"best": "best", "equivalent": "tied"}
 _MARKS = {"best": "*", "worse": "<"}
-_MEANING = "Loss is over each table's lowest. Loss, time per split and columns are geometric means."
+_MEANING = "Rank is a mean. Loss is over each table's lowest. Loss, time per split and columns are geometric means."
 
 
 def suite_blocks(result: SuiteResult) -> list[Block]:
@@ -76,7 +76,7 @@ def standings_table(title: str, ranking: list[Standing], caption: str) -> TextTa
     ]
     header = [
         "encoding",
-        "mean rank",
+        "rank",
         "loss",
         "wins",
         *(["failed"] if any_failed else []),

@@ -7,15 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import make_table
-from encoding_cases import dataset_of, loss, records, with_noise_column
+from encoding_cases import dataset_of, fitted, loss, records, with_noise_column
 
 from catbench import compare
-from catbench.auto.inner_trial import InnerTrial
+from catbench.auto.matters import inner_rows
 from catbench.base.errors import CatbenchError
 from catbench.commands.encode.run import encode
-from catbench.encoders.features import FeaturePlan
-from catbench.models.objective import Objective
-from catbench.models.registry import MODELS, Candidate
+from catbench.models.registry import MODELS
 
 
 def choices(table, model="ridge", **options):
@@ -56,6 +54,33 @@ def test_turns_to_words_when_they_carry_the_signal():
     assert "words" in choices(table, categorical="thing")["thing"].method
 
 
+@pytest.mark.parametrize("informative", [True, False])
+def test_reads_the_start_of_a_code_only_if_it_tells(informative):
+    random = np.random.default_rng(0)
+    area = random.integers(0, 8, 800)
+    y = (area if informative else random.permutation(area)) + random.normal(20, 1, 800)
+    table = pd.DataFrame({"postcode": [f"{'ABCDEFGH'[k]}{random.integers(900)}" for k in area], "y": y})
+    assert ("words" in choices(table, categorical="postcode")["postcode"].method) == informative
+
+
+def test_keeps_a_column_whose_rare_levels_differ_from_its_common_ones():
+    random = np.random.default_rng(0)
+    rare = random.random(1200) < 0.5
+    shop = random.permutation(9000)[np.where(rare, np.arange(1200) + 100, random.integers(0, 100, 1200))]
+    table = pd.DataFrame({"shop": [f"s{k}" for k in shop], "y": 0.35 * rare + random.normal(9, 1, 1200)})
+    assert "count" in choices(table, "tree", categorical="shop")["shop"].method
+
+
+def test_effect_holds_other_columns_equal():
+    random = np.random.default_rng(0)
+    level, truth = random.integers(0, 5, 3000), np.array([2.0, -1, 0, 1, -2])
+    size = level + random.normal(size=3000)
+    table = pd.DataFrame({"town": [f"t{k}" for k in level], "size": size, "y": 3 * size + truth[level]})
+    coded = fitted(dataset_of(table), "effect").matrix().dense()[:, -1]
+    assert len(set(coded)) == 5
+    assert coded - coded.mean() == pytest.approx(truth[level] - truth[level].mean(), abs=0.1)
+
+
 def test_leaves_a_columns_own_method_alone(table):
     assert list(choices(table, columns={"town": {"method": "dbe"}})) == ["shop"]
     (record,) = records(table, "ohe", columns={"town": {"method": "auto"}})
@@ -83,11 +108,10 @@ def test_works_on_the_fewest_rows():
 
 def test_inner_rows_respect_groups_and_time(table):
     table = table.assign(customer=np.arange(240) // 6, day=np.arange(240) % 60)
-    arguments = FeaturePlan("auto"), Candidate("ridge", "ridge"), Objective("rmse", False, 0), 0
-    grouped = InnerTrial(dataset_of(table, group="customer"), *arguments)
-    assert len(grouped.held_out) and not set(grouped.training.groups) & set(grouped.held_out.groups)
-    dated = InnerTrial(dataset_of(table, time="day"), *arguments)
-    assert dated.training.times.max() < dated.held_out.times.min()
+    training, held_out = inner_rows(dataset_of(table, group="customer"), 0)
+    assert len(held_out) and not set(training.groups) & set(held_out.groups)
+    training, held_out = inner_rows(dataset_of(table, time="day"), 0)
+    assert training.times.max() < held_out.times.min()
 
 
 def test_encode_needs_a_target_and_names_its_choices(table):

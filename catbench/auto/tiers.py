@@ -1,0 +1,93 @@
+"""What `auto` needs to know about each column, found without fitting the model."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from catbench.data.dataset import Dataset
+from catbench.encoders.features import FeaturePlan, evidence_of, fit_features
+from catbench.encoders.registry import AUTO
+from catbench.encoders.target import estimated_smoothing, explained_share
+from catbench.encoders.words import vocabulary_of
+from catbench.models.objective import Objective
+
+# Past a few levels, a column is `fed` if they have many rows each, and `silent` if neither they nor their
+# sizes go with the target by more than chance.
+Tier = Literal["pair", "few", "fed", "thin", "silent"]
+
+_FEW_LEVELS = 16  # Up to here, a column per level is cheap and each level has rows enough.
+_FED_ROWS = 50  # Per level. With fewer, an indicator adds more noise than it adds to the level's shrunk effect.
+# Spelling matters only for levels with too few rows to speak for themselves, and only if they hold a share of the rows.
+_RARE_ROWS, _RARE_SHARE = 10, 0.1
+_SPELLING_ROWS, _SPELLING_SHARE = 1500, 0.1  # The larger is enough to find a word that is worth a column.
+_WORD_EVIDENCE = 4.0  # Standard errors, for the best of a hundred words.
+_COUNT_EVIDENCE = 3.0  # Likewise, for one test.
+_PRIOR_ROWS = 3  # Shrinks the mean of a level's other rows.
+
+
+@dataclass(frozen=True)
+class ColumnFacts:
+    name: str
+    place: int
+    levels: int
+    tier: Tier
+    spelling_tells: bool
+    strength: float  # Measured only under a cap on width.
+
+
+def column_facts(training: Dataset, plan: FeaturePlan, objective: Objective) -> list[ColumnFacts]:
+    """For each column whose method is auto."""
+    response = evidence_of(training, objective.log_target)
+    assert response is not None
+    deviations, found = response - response.mean(axis=0), []
+    for place, column in enumerate(training.schema.categories):
+        if plan.method_for(column) != AUTO:
+            continue
+        codes = training.codes[:, place]
+        levels = len(np.unique(codes))
+        tells = levels > _FEW_LEVELS and _spelling_tells(codes, training.levels[place], deviations)
+        strength = 0.0 if plan.max_width is None else explained_share(codes, response)
+        found.append(ColumnFacts(column.name, place, levels, _tier(codes, deviations), tells, strength))
+    if all(column.tier != "silent" for column in found):
+        return found
+    heard = _with_joint_effect(training, plan, objective)
+    return [replace(own, tier="thin") if own.tier == "silent" and own.place in heard else own for own in found]
+
+
+def _tier(codes: np.ndarray, deviations: np.ndarray) -> Tier:
+    counts = np.bincount(codes)
+    seen = np.flatnonzero(counts)
+    if len(seen) <= _FEW_LEVELS:
+        return "pair" if len(seen) <= 2 else "few"
+    smoothings = [estimated_smoothing(counts[seen], np.bincount(codes, own)[seen], own) for own in deviations.T]
+    if np.isinf(smoothings).all() and not _goes_with(np.log(counts[codes, None]), deviations, _COUNT_EVIDENCE):
+        return "silent"
+    return "fed" if len(codes) >= _FED_ROWS * len(seen) else "thin"
+
+
+def _with_joint_effect(training: Dataset, plan: FeaturePlan, objective: Objective) -> set[int]:
+    """A weak column may stand out only once the strong ones are accounted for."""
+    joint = replace(plan, per_column={column.name: "effect" for column in training.schema.categories})
+    features = fit_features(training, joint, objective.log_target, (objective.seed,)).features
+    return {book.category for book in features.codebooks if np.ptp(book.table, axis=0).any()}
+
+
+def _spelling_tells(codes: np.ndarray, names: list[str], deviations: np.ndarray) -> bool:
+    """Whether some word or prefix goes with the part of the target that a level's other rows do not predict."""
+    counts = np.bincount(codes)
+    if counts[counts < _RARE_ROWS].sum() < _RARE_SHARE * len(codes):
+        return False
+    rows = np.arange(0, len(codes), len(codes) // max(_SPELLING_ROWS, int(_SPELLING_SHARE * len(codes))) or 1)
+    totals = np.column_stack([np.bincount(codes, own) for own in deviations.T])
+    errors = deviations[rows] - (totals[codes[rows]] - deviations[rows]) / (counts[codes[rows], None] - 1 + _PRIOR_ROWS)
+    present, which, sizes = np.unique(codes[rows], return_inverse=True, return_counts=True)
+    levels = [names[code] for code in present]
+    return _goes_with(vocabulary_of(levels, sizes).rows(levels)[which], errors, _WORD_EVIDENCE)
+
+
+def _goes_with(values: np.ndarray, errors: np.ndarray, evidence: float) -> bool:
+    """Whether any column of one is correlated with any of the other, by this many standard errors."""
+    values, errors = values - values.mean(axis=0), errors - errors.mean(axis=0)
+    # Each row's own error gives its variance, so that one freak row or a rare class proves nothing.
+    return bool(((values.T @ errors) ** 2 > evidence**2 * ((values**2).T @ errors**2)).any())
