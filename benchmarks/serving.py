@@ -33,14 +33,12 @@ CASES = [
     ("ames", None, "ohe+lightgbm", "dict"),
     ("ames", None, "ohe+lightgbm", "1"),
     ("ames", None, "target+xgboost", "dict"),
-    ("ames", None, "ohe+ridge", "dict"),
     ("employee_salaries", None, "ohe+lightgbm", "dict"),
     ("employee_salaries", None, "target+lightgbm", "184000 in a file"),
     ("employee_salaries", None, "target+xgboost", "184000 in a file"),
     ("employee_salaries", None, "ohe+xgboost", "184000 in a file"),
-    ("ames", None, ENSEMBLE, "30000"),
-    ("employee_salaries", None, ENSEMBLE, "30000"),
-    ("bank", None, ENSEMBLE, "30000"),
+    ("ames", None, ENSEMBLE, "16000"),
+    ("employee_salaries", None, ENSEMBLE, "16000"),
 ]
 LEVELS = (3, 5, 8, 12, 20, 30, 50, 100, 300, 1000)  # Of each column that the encoders get.
 

@@ -20,7 +20,7 @@ from catbench.data.weights import LARGEST_QUANTITY
 from catbench.io.held import HeldTable
 
 _LARGEST_WHOLE = 1e15  # Larger numbers may be spelled with an exponent.
-_MOST_LOOKED_AT = 5000  # Distinct numbers or dates. Polars reads more of them faster than Python looks at them.
+_MOST_LOOKED_AT = 1000  # Distinct numbers or dates. Polars reads more of them faster than Python looks at them.
 _OWN_KEY = re.compile(r"(?!.*\.0+$)[!-~]([ -~]*[!-~])?")  # ASCII without padding, and not a number such as 1.0.
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?")
 _DAY, _MONTH, _YEAR = r"(?P<day>[0-9]{1,2})", r"(?P<month>[0-9]{1,2})", r"(?P<year>(?:19|20)[0-9]{2})"

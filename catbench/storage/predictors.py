@@ -19,6 +19,7 @@ _DEEPEST_TREE = 50_000  # Far past any fitted tree, and a second's walk.
 _DEEPEST_EXPLAINED = 200  # Shapley values take memory and time by the square of the depth.
 _COVERS = (1e-6, 1e9)  # They are divided by, and LightGBM holds them in 32 bits.
 _CELLS_PER_TREE = 8  # The arrays that a walk holds for each row and tree.
+_CELLS_PER_NODE = 50  # Filled in the time that finding a node's column among the used ones takes.
 
 
 def sigmoid(raw: np.ndarray) -> np.ndarray:
@@ -137,7 +138,7 @@ class Nodes(Struct):
     ) -> Iterator[np.ndarray]:
         """Rows × trees, for a chunk of `x` at a time. `goes_right` takes nodes, and the value that each reads."""
         feature, trees = self.feature, len(self.roots)
-        if not isinstance(x, np.ndarray):
+        if not isinstance(x, np.ndarray) and x.shape[0] * x.shape[1] > _CELLS_PER_NODE * len(feature):
             used, feature = np.unique(feature, return_inverse=True)
             x = x[:, used]
         children, is_inner = self.children.ravel(), self.children[:, 0] >= 0
@@ -183,9 +184,10 @@ class Trees(Nodes, tag="trees"):
         return right
 
 
-def filled(x: Any, absent: float) -> np.ndarray:
+def filled(x: Any, absent: float, shape: tuple[int, int] | None = None) -> np.ndarray:
+    """Compressed sparse rows as an array, which may be given a larger shape."""
     if isinstance(x, np.ndarray):
         return x
-    dense, entries = np.full(x.shape, absent, x.dtype), x.tocoo()
-    dense[entries.row, entries.col] = entries.data
+    dense = np.full(shape or x.shape, absent, x.dtype)
+    dense[np.repeat(np.arange(x.shape[0]), np.diff(x.indptr)), x.indices] = x.data
     return dense

@@ -15,8 +15,8 @@ _MOST_LEAVES = 1024  # In one tree. Past this, the libraries' walk is the quicke
 _FEWEST_ROWS, _ROWS_PER_LEAF = 64, 4  # With fewer rows, a walk is over before a sweep is under way.
 _WORD = 64
 _CHUNK_ROWS = 8192  # Enough to hide the cost of calling NumPy for each tree.
-_CHUNK_CELLS = 16_000_000  # Of the columns that are read: 64 MB.
-_CHUNK_BITS = 512_000_000  # Of the answers to all questions: as much again.
+_CHUNK_CELLS = 4_000_000  # Of the columns that are read: 16 MB.
+_CHUNK_BITS = 512_000_000  # Of the answers to all questions: 64 MB.
 # These keep the arrays that are being worked on in the processor's cache.
 _QUESTIONS_AT_ONCE, _LEAVES_AT_ONCE = 16, 4096
 
@@ -96,9 +96,12 @@ class Sweep:
 
     def _answers(self, x: Any) -> np.ndarray:
         """Questions × words, with a bit for each row."""
-        columns = np.zeros((len(self._used), -(-x.shape[0] // _WORD) * _WORD), np.float32)
-        dense = isinstance(x, np.ndarray)
-        columns[:, : x.shape[0]] = x.T[self._used] if dense else filled(x[:, self._used].T, self._absent)
+        shape = (len(self._used), -(-x.shape[0] // _WORD) * _WORD)
+        if isinstance(x, np.ndarray):
+            columns = np.zeros(shape, np.float32)
+            columns[:, : x.shape[0]] = x.T[self._used]
+        else:
+            columns = filled(x.T.tocsr()[self._used], self._absent, shape)
         answers = np.zeros((self._count + len(self._flipped), columns.shape[1] // _WORD), np.uint64)
         _ask(np.greater_equal, columns, *self._limits, answers)
         is_level = np.empty((len(self._levels[0]), answers.shape[1]), np.uint64)
