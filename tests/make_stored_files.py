@@ -9,6 +9,8 @@ import sys
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from conftest import make_table
 from msgspec import structs
 
@@ -42,6 +44,37 @@ def write_model(name, classes):
     catbench.predict(model, "new.csv", output=f"{name}.expected.csv", proba=bool(classes))
 
 
+def varied_table(rows, seed):
+    """With free text, codes written as numbers, a pair of columns that act together, and an exposure."""
+    random = np.random.default_rng(seed)
+    side, lane, depot, mood = random.integers(0, [2, 2, 6, 2], (rows, 4)).T
+    words = random.choice(["the", "van", "came", "on", "a", "day", "with", "some", "rain", "and", "left"], (rows, 8))
+    rate = np.exp(2.0 * (side ^ lane) + np.array([0, 1.5, -1, 1, -1.5, 0.5])[depot] + mood)
+    years = random.uniform(0.5, 2, rows).round(2)
+    return pd.DataFrame(
+        {
+            "side": np.array(["north", "south"])[side],
+            "lane": np.array(["fast", "slow"])[lane],
+            "depot": depot + 1,
+            "note": [" ".join([*own, ["smooth", "rough"][bad]]) for own, bad in zip(words, mood, strict=True)],
+            "years": years,
+            "y": random.poisson(rate * years),
+        }
+    )
+
+
+def write_varied_models():
+    table = varied_table(300, 0)
+    varied_table(12, 1).drop(columns="y").to_csv("varied.csv", index=False)
+    counts = catbench.train(table, "y", method="ohe+cross", model="ridge", exposure="years", **OPTIONS)
+    counts.save("varied-counts.catbench")
+    catbench.predict(counts, "varied.csv", output="varied-counts.expected.csv", interval=0.8)
+    labelled = table.assign(y=np.where(table.y > 6, "many", "few"))
+    labels = catbench.ensemble(labelled, "y", methods="target+cross", models="ridge,tree", metric="f1")
+    labels.save("varied-labels.catbench")
+    catbench.predict(labels, "varied.csv", output="varied-labels.expected.csv", reasons=1)
+
+
 def write_files():
     make_table(rows=60).to_csv("train.csv", index=False)
     new = make_table(rows=12, seed=1).drop(columns="y")
@@ -49,6 +82,7 @@ def write_files():
     new.to_csv("new.csv", index=False)
     write_model("regression", 0)
     write_model("classes", 3)
+    write_varied_models()
     encoder = {"save": "encoder.catbench", "test": "new.csv", "test_output": "encoder.expected.csv"}
     catbench.encode("train.csv", "dbe+target", target="y", **encoder)
     grid = {"methods": "ohe,dbe", "models": "ridge"} | OPTIONS

@@ -17,7 +17,7 @@ from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText
 from catbench.base.text import byte_size
 
-FORMAT = 1
+FORMAT = 2
 MAX_UNPACKED_BYTES = 8_000_000_000
 _MANIFEST = "catbench.json"
 # The memory that a file may take before it has shown that its parts fit together: a fixed amount, and a multiple of

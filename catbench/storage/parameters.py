@@ -46,10 +46,13 @@ class TunedParameters:
         return cell.tuned_encoding if cell else {}
 
     def with_objective(self, settings: Settings) -> Settings:
-        """For the same target, the search's task and metric stand in for any that were not given."""
+        """For the same target, the search's task, metric, weight and exposure stand in for any that were not given."""
         tuned = self.result.dataset
         if (settings.target or "").casefold() != tuned.target.casefold() or settings.task not in (None, tuned.task):
             return settings
+        for name in ("weight", "exposure"):
+            if not getattr(settings, name) and (column := self.result.settings.get(name)):
+                settings = structs.replace(settings, **{name: str(column)})
         if settings.metric:
             return structs.replace(settings, task=tuned.task)
         (metric,) = refuse_imports([self.result.metric], settings.params, "--metric")

@@ -112,3 +112,10 @@ def test_an_interruption_keeps_the_best_so_far(table):
         run_tuning(table, settings, Watcher(progress=interrupt))
     cell, whole = stopped.value.result.best, catbench.tune(table, "y", methods="ohe", models="knn", trials=4).best
     assert (cell.trials, cell.tuned, cell.mean) == (4, whole.tuned, whole.mean)
+
+
+def test_parameters_bring_the_weight_that_they_were_tuned_with(table, tmp_path):
+    table["share"] = np.arange(len(table)) % 3 + 0.5
+    options = {"methods": "ohe", "models": "ridge"}
+    (tmp_path / "p.json").write_text(catbench.tune(table, "y", weight="share", trials=2, **options).to_json())
+    assert catbench.compare(table, "y", params=tmp_path / "p.json", repeats=2).settings["weight"] == "share"

@@ -138,12 +138,12 @@ def test_cut_or_corrupted_files_are_refused_or_unharmed(saved, tree_model, table
 def test_foreign_and_newer_files_are_refused(saved, table_file, tmp_path):
     np.savez(tmp_path / "other.npz", np.ones(3))
     catbench.encode(table_file, "dbe", save=tmp_path / "encoder.catbench")
-    rewrite(saved, lambda manifest, _: manifest.update(format=2))
+    rewrite(saved, lambda manifest, _: manifest.update(format=99))
     for name, message in (
         ("table.csv", "another kind of file"),
         ("other.npz", "zip file without catbench.json"),
         ("encoder.catbench", "holds a saved encoder"),
-        ("m.catbench", "format 2, from a newer catbench"),
+        ("m.catbench", "format 99, from a newer catbench"),
         ("absent", "Cannot read"),
     ):
         with pytest.raises(CatbenchError, match=message):

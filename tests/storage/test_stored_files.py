@@ -25,6 +25,17 @@ def test_models_predict_what_they_did(stored, name):
     pd.testing.assert_frame_equal(predicted, pd.read_csv(stored / f"{name}.expected.csv"), rtol=1e-6)
 
 
+@pytest.mark.parametrize(("name", "options"), [("counts", {"interval": 0.8}), ("labels", {"reasons": 1})])
+def test_the_parts_that_format_2_added_answer_as_they_did(name, options):
+    folder = Path(__file__).parents[1] / "stored" / "format-2"
+    model = catbench.load(folder / f"varied-{name}.catbench")
+    features = model.saved.members[0].pipeline.features
+    assert features.crosses and features.embeddings and features.views.added_levels
+    assert model.saved.intervals or (model.saved.rule and model.saved.calibration)
+    expected = pd.read_csv(folder / f"varied-{name}.expected.csv")
+    pd.testing.assert_frame_equal(model.predict(folder / "varied.csv", **options), expected, rtol=1e-5)
+
+
 def test_the_newest_files_hold_every_kind_of_predictor():
     files = (Path(__file__).parents[1] / "stored" / f"format-{FORMAT}").glob("[rc]*.catbench")
     kinds = {type(member.pipeline.learner.predictor) for path in files for member in catbench.load(path).saved.members}
