@@ -15,6 +15,7 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from subprocess import PIPE
 
 os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 
@@ -40,14 +41,23 @@ CASES = [
     ("ames", None, ENSEMBLE, "16000"),
     ("employee_salaries", None, ENSEMBLE, "16000"),
 ]
+TURNS, TURN_SECONDS = 4, 0.2
 LEVELS = (3, 5, 8, 12, 20, 30, 50, 100, 300, 1000)  # Of each column that the encoders get.
 
 
 def seconds(work: Callable[[], object]) -> float:
+    """The quickest of as many calls as fit in a turn."""
     timer = timeit.Timer(work, timer=time.process_time)
-    once = min(timer.repeat(2, 1))
-    calls = max(int(0.05 / max(once, 1e-4)), 1)
-    return min(once, *(total / calls for total in timer.repeat(1 if once > 0.5 else 7, calls)))
+    times = [timer.timeit(1)]
+    while sum(times) < TURN_SECONDS:
+        times.append(timer.timeit(1))
+    return min(times)
+
+
+def compared(own: Callable[[], float], other: Callable[[], float]) -> list[str]:
+    """They take turns, so that a busy spell slows both."""
+    best = np.min([(own(), other()) for _ in range(TURNS)], axis=0)
+    return [*(f"{1000 * taken:,.{2 * (taken < 0.1)}f}" for taken in best), f"{best[1] / best[0]:.1f}"]
 
 
 def encoder() -> None:
@@ -66,29 +76,30 @@ def encoder() -> None:
     for method, theirs in matching.items():
         pair = catbench.CategoryEncoder(method, sparse_output=method == "ohe").fit(train, y), theirs.fit(train, y)
         for rows in (1, 1000, len(table)):
-            own, other = (seconds(partial(fitted.transform, table[:rows])) for fitted in pair)
-            print_row([f"`{method}`", f"{rows:,}", *compared(own, other)])
+            timers = (partial(seconds, partial(fitted.transform, table[:rows])) for fitted in pair)
+            print_row([f"`{method}`", f"{rows:,}", *compared(*timers)])
 
 
 def models(release: str, kept: str = "") -> None:
-    def run(source: Path | str, *words: object) -> str:
+    def start(source: Path, *words: object) -> subprocess.Popen[str]:
         command, environment = [sys.executable, HERE, *map(str, words)], os.environ | {"PYTHONPATH": str(source)}
-        return subprocess.check_output(command, env=environment, cwd=source, text=True)
+        return subprocess.Popen(command, env=environment, cwd=source, text=True, stdin=PIPE, stdout=PIPE)
 
+    def turn(process: subprocess.Popen[str]) -> float:
+        print(file=process.stdin, flush=True)
+        return float(process.stdout.readline())
+
+    earlier = Path(release).resolve()
     print_header("Table", "Model", "Rows", "`predict`, ms", "The release, ms", "Times as fast")
     with tempfile.TemporaryDirectory() as spare:
         for name, columns, pipeline, rows in CASES:
             path = Path(kept or spare).resolve() / f"{name}-{columns or 'all'}-{pipeline}.catbench"
             if not path.exists():
-                run(Path(release).resolve(), "train", name, columns or "", pipeline, path)
-            own = float(run(HERE.parents[1], "predict", name, columns or "", path, rows))
-            other = float(run(Path(release).resolve(), "predict", name, columns or "", path, rows.replace("dict", "1")))
-            table = f"{name}, {columns} columns" if columns else name
-            print_row([table, pipeline, rows, *compared(own, other)])
-
-
-def compared(own: float, other: float) -> list[str]:
-    return [*(f"{1000 * taken:,.{2 * (taken < 0.1)}f}" for taken in (own, other)), f"{other / own:.1f}"]
+                start(earlier, "train", name, columns or "", pipeline, path).communicate()
+            case = ("predict", name, columns or "", path)
+            with start(HERE.parents[1], *case, rows) as own, start(earlier, *case, rows.replace("dict", "1")) as other:
+                table = f"{name}, {columns} columns" if columns else name
+                print_row([table, pipeline, rows, *compared(partial(turn, own), partial(turn, other))])
 
 
 def read(name: str, columns: str) -> tuple[pd.DataFrame, dict[str, str]]:
@@ -118,7 +129,9 @@ def predict(name: str, columns: str, path: str, rows: str) -> None:
         elif rows.endswith("file"):
             data.to_csv(file.name, index=False)
             data = file.name
-        print(seconds(partial(catbench.load(path).predict, data)))
+        work = partial(catbench.load(path).predict, data)
+        for _ in sys.stdin:
+            print(seconds(work), flush=True)
 
 
 if __name__ == "__main__":

@@ -151,8 +151,8 @@ class Features(Struct, frozen=True):
         groups = sum(book.role == "indicator" for book in self.codebooks)
         roles = self.number_roles + [b.role for b in self.codebooks if b.role != "indicator" for _ in b.labels]
         check_dense_size(len(numbers), self.width if self.held_dense else len(roles))
-        values = np.empty((len(numbers), len(roles)), np.float32, order="F")  # Filled a column at a time.
-        hot = np.empty((len(numbers), groups), np.int32, order="F")
+        values = np.empty((len(numbers), len(roles)), np.float32)
+        hot = np.empty((len(numbers), groups), np.int32)
         values[:, : numbers.shape[1]] = numbers
         column, group, indicators = numbers.shape[1], 0, 0
         for book, block in zip(self.codebooks, blocks, strict=True):
@@ -162,7 +162,6 @@ class Features(Struct, frozen=True):
             else:
                 values[:, column : column + len(book.labels)] = block
                 column += len(book.labels)
-        values, hot = np.ascontiguousarray(values), np.ascontiguousarray(hot)
         return Matrix(values, np.array(roles, dtype=str), hot, indicators, self.held_dense)
 
     @property
