@@ -22,7 +22,7 @@ _FEW_VALUES, _NARROW_RANGE, _ROWS_PER_VALUE = 10, 20, 4
 # Unless they trail off like counts: the highest is this rare, and this few rows are missing beyond it by chance.
 _LAST_SHARE, _MISSED_ROWS, _CHANCE_RISE = 0.02, 5, 3.0
 _LONG_TAIL, _CAPPED_SHARE = 7, 0.05  # So many values falling in a row are a count, even if the last means "or more".
-_SMALL_COUNT, _SMALL_COUNT_SHARE = 5, 0.03  # Of the values above zero.
+
 # Among classes these are classes, though among quantities they are gaps.
 _CLASS_WORDS = ["none", "nil"]
 # The target follows a counter if a few stretches of it explain this share of its variance, which chance would not.
@@ -151,13 +151,6 @@ def read_target(reader: ValueReader, cells: Cells, column: Column, task: Task | 
 
 def unlabelled_notice(name: str, lines: list[int], line_word: str) -> list[str]:
     return [f"Left out {counted(len(lines), 'row')} with no {name} ({line_word} {listed(lines, 3)})."] if lines else []
-
-
-def are_counts(values: np.ndarray) -> bool:
-    """Whether values that are not negative count things. Amounts in whole units are hardly ever small."""
-    above_zero = values[values > 0]
-    small = int(np.count_nonzero(above_zero <= _SMALL_COUNT))
-    return is_whole(values) and small >= _SMALL_COUNT_SHARE * len(above_zero)
 
 
 def _trail_off(values: np.ndarray) -> bool:

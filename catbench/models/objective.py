@@ -13,8 +13,8 @@ from catbench.base.specs import parse_spec
 from catbench.base.text import counted, listed
 from catbench.data.dataset import Dataset
 from catbench.data.schema import Column
-from catbench.data.target import are_counts
 
+_SMALL_COUNT, _SMALL_COUNT_SHARE = 5, 0.03  # Of the values above zero.
 _MANY_ZEROS = 0.1  # From here on, a logarithm would have models predict next to nothing.
 
 
@@ -112,13 +112,20 @@ def default_metric(dataset: Dataset, settings: Settings) -> tuple[str, str]:
         return "rmsle", "its logarithm is fitted"
     zeros = float(np.mean(y == 0))
     # Grades and ages are small whole numbers too, but only counts trail off upwards.
-    if are_counts(y) and (zeros >= _MANY_ZEROS or dataset.exposures is not None or np.mean((y - y.mean()) ** 3) > 0):
+    if _are_counts(y) and (zeros >= _MANY_ZEROS or dataset.exposures is not None or np.mean((y - y.mean()) ** 3) > 0):
         return "poisson", "it is a count"
     if zeros >= _MANY_ZEROS:
         return "tweedie", f"it is an amount that is zero in {zeros:.0%} of rows"
     if dataset.exposures is not None:
         return "tweedie", "it is a total over an exposure"
     return "rmsle", "it is a positive amount"
+
+
+def _are_counts(values: np.ndarray) -> bool:
+    """Whether values that are not negative count things. Amounts in whole units are hardly ever small."""
+    above_zero = values[values > 0]
+    small = int(np.count_nonzero(above_zero <= _SMALL_COUNT))
+    return not (values % 1).any() and small >= _SMALL_COUNT_SHARE * len(above_zero)
 
 
 def positive_by_default(target: Column, second_share: float) -> int:

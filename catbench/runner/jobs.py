@@ -1,5 +1,6 @@
 """One job encodes one split once and fits several models to it. It runs inside a worker process."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -43,6 +44,7 @@ class Job:
     trace: bool = False  # Also score every value on the model's path.
     by_level: bool = False  # Also measure the errors that each category's levels share.
     deadline: float | None = None  # A time.time() at which the job is given up.
+    allowance: float = math.inf  # Seconds after which a fit is given up as late. A worker's start does not count.
     # Makes the job's own rows, in place of the runner's. Such jobs are not cached.
     make_rows: Callable[[], Dataset] | None = None
     # Further measurements of a fitted pipeline on the held-out rows.

@@ -30,6 +30,7 @@ _ONE_THREAD = dict.fromkeys(
 _START = "import sys; sys.path[:] = sys.argv[2:]; from catbench.runner.worker import serve; serve(sys.argv[1].split())"
 _START_SECONDS = 300  # Loading the libraries and the rows is no part of a fit, so a short --time-limit spares it.
 _NO_DEADLINE_SECONDS = 4e6  # About the longest wait that a timer takes on Windows.
+_OUT_OF_TIME = "the time budget ran out"
 _LOST = (EOFError, OSError, ValueError, pickle.UnpicklingError)
 
 _lock = threading.Lock()
@@ -139,7 +140,7 @@ def supervise(run_id: str, dataset: Dataset | None, job: Job, time_limit: float)
     while waiting := job.candidates[len(records) :]:
         worker = _borrow(run_id) if time_left() > 0 else None
         if worker is None:
-            return records + [unfinished(job, candidate, "late", "the time budget ran out") for candidate in waiting]
+            return records + [unfinished(job, candidate, "late", _OUT_OF_TIME) for candidate in waiting]
         started = False
         try:
             if any(worker.imported.setdefault(name, version) != version for name, version in job.imported.items()):
@@ -149,12 +150,14 @@ def supervise(run_id: str, dataset: Dataset | None, job: Job, time_limit: float)
                 worker.send(run_id, dataset, replace(job, candidates=waiting))
                 started = bool(worker.receive())
             for _ in waiting:
-                with worker.limited_to(min(time_left(), time_limit)):
+                with worker.limited_to(min(time_left(), time_limit, job.allowance)):
                     records.append(worker.receive())
         except _LOST:
             status = worker.close()
+            if started and worker.timed_out and job.allowance < time_limit:
+                records.append(unfinished(job, job.candidates[len(records)], "late", _OUT_OF_TIME))
             # A worker that had been idle may simply have retired, so only a fresh one's early death counts.
-            if time_left() > 0 and (started or not worker.has_idled):
+            elif time_left() > 0 and (started or not worker.has_idled):
                 records.append(
                     unfinished(job, job.candidates[len(records)], "failed", _cause(worker, status, time_limit))
                 )

@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 
 import joblib
 import pytest
@@ -88,3 +90,8 @@ def test_worker_count_respects_the_container(tmp_path, monkeypatch, cores, memor
     monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"available": 10**12}))
     monkeypatch.setattr(joblib, "cpu_count", lambda: cores)
     assert runner.usable_workers(None) == workers
+
+
+def test_a_worker_starts_without_the_reader():
+    code = "import sys, catbench.runner.jobs; sys.exit('polars' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

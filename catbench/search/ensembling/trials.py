@@ -128,10 +128,8 @@ class Trials:
         for contender in (*members[1:], *others):
             if count * sum(own.seconds for own in (*chosen, contender)) <= spare:
                 chosen.append(contender)
-        folds, refits = self.all_folds[: 1 + count], self.budget.work_left() - spare
-        deadline = (
-            self.budget.deadline(self.budget.left() - refits / self.budget.workers) if self.budget.is_set else None
-        )
+        folds = self.all_folds[: 1 + count]
+        deadline = self.budget.deadline(spare / self.budget.workers)
         jobs = (
             self._job(own, fold, own.sample_rows, None if self._every_fold and own is members[0] else deadline)
             for fold in folds[1:]
@@ -146,8 +144,9 @@ class Trials:
         )
 
     def _first_job(self, contender: Contender, within: float | None) -> Job:
-        deadline = None if within is None else self.budget.deadline(within)
-        return replace(self._job(contender, self.all_folds[0], self._sample_rows, deadline), keep_pipeline=True)
+        deadline = None if within is None else self.budget.deadline()
+        job = self._job(contender, self.all_folds[0], self._sample_rows, deadline)
+        return replace(job, keep_pipeline=True, allowance=within or math.inf)
 
     def _job(self, contender: Contender, fold: Split, rows: int | None, deadline: float | None) -> Job:
         split = replace(fold, train=sampled(fold, rows, self.experiment.settings.seed).train) if rows else fold

@@ -12,7 +12,7 @@ from catbench.runner.records import Record, make_cell
 from catbench.runner.runner import Runner
 from catbench.search.tuning.trials import score_pipelines
 
-_ROWS, _BUDGET_SHARE = 2_000, 0.35
+_ROWS, _BUDGET_SHARE = 2_000, 0.3
 _SAFEST_MODEL = "lightgbm"  # It goes first, in case the time ends the screen.
 _MODELS, _PIPELINES, _ENCODINGS_PER_MODEL = 4, 8, 3
 _AFFORDABLE_FITS = 12  # Of every contender. If a budget cannot pay for so many, the search has a sample of the rows,
@@ -31,10 +31,10 @@ class Screen:
         cls, experiment: Experiment, runner: Runner, grid: dict[Key, Candidate], fold: Split, end: float | None
     ) -> "Screen":
         sample = replace(sampled(fold, _ROWS, experiment.settings.seed), index=0)
-        deadline = end and time.time() + _BUDGET_SHARE * (end - time.time())
         first = min(grid.values(), key=lambda model: model.name != _SAFEST_MODEL)
         pipelines = [(method, model, sample) for (method, _), model in grid.items()]
         records = score_pipelines(experiment, runner, [own for own in pipelines if own[1] is first], end)
+        deadline = end and time.time() + _BUDGET_SHARE * (end - time.time())
         records |= score_pipelines(experiment, runner, [own for own in pipelines if own[1] is not first], deadline)
         return cls(experiment, grid, len(sample.train), {key: record for key, (record,) in records.items()})
 
