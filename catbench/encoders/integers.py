@@ -21,6 +21,7 @@ _TAIL = 4.0  # Standard deviations. Further out, a freak row or one special valu
 _LEVELS_PER_BEND = 3  # A trend is a polynomial in the levels' order, with one more degree for this many levels,
 _MOST_BENDS = 8  # up to this degree.
 _PRIOR_ROWS = 4  # How much the spread within all levels counts towards one level's own.
+_NEIGHBOURS = 15  # Levels on each side. A rare class is far more variable where a number makes it likely.
 _TINY = 1e-18  # A variance that is only rounding error. The target's is 1.
 
 
@@ -131,8 +132,9 @@ class _LevelMeans:
         off, total, spare = _off_trend(self.values[repeated], self.means[repeated], counts)
         freedom = int(counts.sum()) - len(counts)
         within = np.maximum(squares.sum(axis=0) / freedom, _TINY)
-        # The mean of a level whose rows disagree says less.
-        noise = np.maximum(within, (squares + _PRIOR_ROWS * within) / (counts - 1 + _PRIOR_ROWS))
+        # The mean of a level whose rows disagree says less, as does one among neighbours whose rows do.
+        nearby = np.maximum(within, _nearby_sums(squares) / _nearby_sums(counts - 1))
+        noise = np.maximum(nearby, (squares + _PRIOR_ROWS * nearby) / (counts - 1 + _PRIOR_ROWS))
         ratio = np.minimum(off / noise, _TAIL**2).sum(axis=0) / spare
         beyond_chance = off.sum() - spare * within.sum()
         least = max(_SMALLEST_SHARE * self.counts.sum() * within.sum(), _LEAST_ROUGHNESS * total.sum())
@@ -164,6 +166,11 @@ def _off_trend(values: np.ndarray, means: np.ndarray, weights: np.ndarray) -> tu
     scaled = (means - np.average(means, 0, weights[:, 0])) * np.sqrt(weights)
     coefficients, _, rank, _ = np.linalg.lstsq(basis, scaled)
     return (scaled - basis @ coefficients) ** 2, (scaled**2).sum(axis=0), len(values) - int(rank)
+
+
+def _nearby_sums(by_level: np.ndarray) -> np.ndarray:
+    places, sums = np.arange(len(by_level)), np.cumsum(np.insert(by_level, 0, 0, axis=0), axis=0)
+    return sums[np.minimum(places + _NEIGHBOURS + 1, len(places))] - sums[np.maximum(places - _NEIGHBOURS, 0)]
 
 
 def _is_finding(chances: np.ndarray) -> bool:
