@@ -1,6 +1,7 @@
 """What `train` and `ensemble` share: open the data, fit, then write the model and its out-of-fold predictions."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from catbench.models.decisions import rule_to_save
 from catbench.runner.experiment import Experiment, Watcher, open_experiment
 from catbench.stats.diagnostics import diagnose_rows
 from catbench.stats.intervals import fit_intervals
-from catbench.storage.saved import SavedMember, SavedModel, profile_of
+from catbench.storage.saved import Profile, SavedMember, SavedModel, profile_of
 
 
 class FitFailedError(CatbenchError):
@@ -59,8 +60,10 @@ def fit_model(
     check_kind("saved model", output)
     check_kind("table", oof)
     experiment = open_experiment(data, settings, watcher)
-    final = fit(experiment, oof is not None)
-    model = Model(_saved_model(experiment, final))
+    with ThreadPoolExecutor(1) as aside:  # While the workers start.
+        profile = aside.submit(profile_of, experiment.dataset, experiment.objective)
+        final = fit(experiment, oof is not None)
+    model = Model(_saved_model(experiment, final, profile.result()))
     with all_or_none():
         if output is not None:
             model.save(output)
@@ -69,9 +72,9 @@ def fit_model(
     return model
 
 
-def _saved_model(experiment: Experiment, final: FinalFit) -> SavedModel:
+def _saved_model(experiment: Experiment, final: FinalFit, profile: Profile) -> SavedModel:
     dataset, objective = experiment.dataset, experiment.objective
-    saved = SavedModel(dataset.schema, objective, final.members, profile_of(dataset, objective), final.result)
+    saved = SavedModel(dataset.schema, objective, final.members, profile, final.result)
     saved.calibration = final.calibration
     if not final.folds:
         return saved

@@ -37,8 +37,8 @@ class Embedding(Struct, frozen=True):
         return ["effect" if label in self.scores else "component" for label in self.labels]
 
     def apply(self, rows: Dataset) -> np.ndarray:
-        if not (len(rows) and len(self.terms)):
-            return np.empty((len(rows), len(self.offsets)), np.float32)
+        if not (len(rows) and len(self.terms) and rows.texts.by_key):  # Gaps alone need no slow import.
+            return np.tile(self.offsets, (len(rows), 1))
         weighting = _weighting()
         weighting.idf_ = self.idf
         counts = rows.texts.counts(rows.numbers[:, self.number])[:, self.terms]

@@ -8,7 +8,7 @@ from catbench.data.dataset import Dataset
 from catbench.runner.experiment import Experiment
 
 # What is kept for checking and saving the model: these seconds, a share of the budget, and one of the time to read.
-_CLOSING_SECONDS, _CLOSING_SHARE, _CLOSING_PER_READING = 0.3, 0.03, 0.25
+_CLOSING_SECONDS, _CLOSING_SHARE, _CLOSING_PER_READING = 0.3, 0.025, 0.25
 # Before any fit has been timed: the cells that a tenth of each second of budget is likely to be enough for.
 _BLIND_CELLS_PER_SECOND = 40_000
 _FEWEST_BLIND_ROWS = 500
