@@ -5,13 +5,14 @@ from matplotlib.ticker import MaxNLocator
 
 from catbench.base.results import Result
 from catbench.base.text import counted, listed, printable, short_names
-from catbench.report.chart import BLUE, FAINT, INK, ORANGE, Chart
+from catbench.report.chart import BLUE, FAINT, INK, ORANGE, WIDTH, Chart
 from catbench.report.document import Entry, Sentence, TextTable
 from catbench.report.page import Chapter, Section
 from catbench.report.rank_words import rank_answer, roughness
 from catbench.stats.ranks import Ranking, rank_results
 
-_LONGEST_NAME = 26
+_LONGEST_NAME = 44  # Room for an import path.
+_NAME_INCHES, _SCALE_INCHES = 0.075, 3.3  # For each character; for the ranks.
 _METHOD = (
     "Rank 1 is best. An encoding is ranked by its best model and a model by its best encoding, among the pipelines "
     "that every result scored."
@@ -89,4 +90,7 @@ def rank_diagram(ranking: Ranking, noun: str) -> Chart:
         "difference at 5%, or the Friedman test found no difference at all."
     )
     height = 0.8 + 0.24 * (first_row + count)
-    return Chart(f"critical-difference-{noun}s", f"Critical-difference diagram of {noun}s", caption, draw, height)
+    width = max(WIDTH, _SCALE_INCHES + _NAME_INCHES * max(map(len, names.values())))
+    return Chart(
+        f"critical-difference-{noun}s", f"Critical-difference diagram of {noun}s", caption, draw, height, width
+    )

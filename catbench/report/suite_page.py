@@ -1,6 +1,7 @@
 """A suite's ranking as a page."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from matplotlib.axes import Axes
@@ -58,6 +59,12 @@ def _tables(result: SuiteResult) -> TextTable:
     return TextTable("Each table's best", header, rows, numeric_from=4)
 
 
+def _briefly(methods: Sequence[str]) -> Sequence[str]:
+    """A legend has no room for an import path, and its class says more than its package."""
+    short = [re.sub(r"([\w.]{4})[\w.]{2,}:", r"\1…:", method) for method in methods]
+    return short if len(set(short)) == len(short) else methods
+
+
 def _cost_chart(ranking: list[Standing], cost: str) -> Chart | None:
     field, axis_label, write = _COSTS[cost]
     looks: dict[str, Look] = {own.method: look(place) for place, own in enumerate(ranking)}
@@ -80,7 +87,7 @@ def _cost_chart(ranking: list[Standing], cost: str) -> Chart | None:
         axes.grid()
         plain_ticks(axes.xaxis, write)
         plain_ticks(axes.yaxis, lambda share: f"{plain_number(100 * share)}%")
-        add_legend(axes, {method: looks[method] for method in methods})
+        add_legend(axes, {name: looks[method] for name, method in zip(_briefly(methods), methods, strict=True)})
 
     caption = "A point is one encoding, over all tables. The line joins those that no other beats on both counts."
     return Chart(f"loss-against-{cost}", f"Loss against {cost}", caption, draw, 2.9 + 0.1 * len(points))
