@@ -29,11 +29,12 @@ _PLAYBOOKS: dict[ColumnUse, _Playbook] = {
     "splits": {"pair": "numeric", "few": "effect+count", "fed": "ohe+effect+count", "thin": "effect+count"},
     # Columns are drawn at random, so each weak one crowds out the others.
     "draws": {"pair": "numeric", "few": "effect", "fed": "effect+count", "thin": "effect+count"},
-    # Levels with like effects should lie close, and rows of one level closer still.
-    "measures": {"pair": "effect", "few": "effect", "fed": "ohe+effect", "thin": "ohe+effect"},
+    # Levels with like effects should lie close, and rows of one level closer still. `target` differs a little from fold
+    # to fold, so a row's exact twin, however noisy its target, does not take all the weight.
+    "measures": {"pair": "effect+target", "few": "effect+target", "fed": "ohe+effect", "thin": "ohe+effect"},
 }
-# Class shares need many neighbours, which a thin level cannot supply from its own rows.
-_FOR_CLASSES: dict[ColumnUse, _Playbook] = {"measures": {"thin": "effect"}}
+# Class shares need many neighbours, which one level's rows cannot supply.
+_FOR_CLASSES: dict[ColumnUse, _Playbook] = {"measures": dict.fromkeys(("pair", "few", "fed", "thin"), "target")}
 
 
 def choose_methods(
