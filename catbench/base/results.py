@@ -148,6 +148,7 @@ class Member(Struct, kw_only=True):
     method: str
     model: str
     weight: float
+    rows: int | None = None  # Those that it was fitted on, if a time budget kept it from all of them.
 
 
 class Blend(Struct, kw_only=True):

@@ -57,7 +57,7 @@ def fit_ensemble(experiment: Experiment, with_oof: bool) -> FinalFit:
     named, splits = _named_contenders(experiment), _folds(experiment)
     with open_runner(dataset, settings) as runner, ThreadPoolExecutor(1) as aside:
         budget = Budget.of(experiment, runner.workers)
-        contenders = named or portfolio(dataset, len(splits[0].train), experiment.objective, budget.is_set)
+        contenders = named or portfolio(dataset, splits, experiment.objective, budget.is_set)
         trials = Trials(experiment, contenders, splits, budget, every_fold=with_oof or dataset.folds is not None)
         trials.run(runner, with_variants=not named)
         pool, splits, cells = trials.pool, trials.folds, _cells(trials, all_wanted=bool(named))
@@ -75,8 +75,13 @@ def fit_ensemble(experiment: Experiment, with_oof: bool) -> FinalFit:
         experiment.notice(_left_undone(trials, [member for member in weights if member not in fitted]))
     experiment.mark_optimistic(cells, splits)
     metric = experiment.objective.metric
-    losses = {own.key: losses_of((own.records[split.index] for split in splits), metric) for own in pool}
-    judge([cell for cell in cells if cell.key in losses], losses, settings.margin)
+    scored = {cell.key: len(cell.scores) for cell in cells if cell.status == "ok"}
+    records = {own.key: own.records for own in trials.contenders}
+    losses = {key: losses_of([records[key][fold] for fold in range(count)], metric) for key, count in scored.items()}
+    judge(cells, losses, settings.margin)
+    partial = {own.key: own.sample_rows or len(splits[0].train) for own in weights if own not in fitted}
+    for member in next(blend for blend in blends if blend.chosen).members:
+        member.rows = partial.get((member.method, member.model))
     fitted = {member: fitted.get(member) or [member.records[0].pipeline] for member in weights}
     members = [
         SavedMember(*member.key, weight / len(fitted[member]), pipeline)

@@ -103,6 +103,8 @@ def run_evaluation(model: SavedModel, data: Data, settings: Settings) -> Result:
         result.checks.append(gates.against_reference(result, batch, baseline or trained, settings.tolerance))
         uniform = _is_too_uniform(model, truth, usual_mean)
         result.checks.append(gates.against_constant(result, batch, trained, uniform))
+        if not model.schema.classes and (actual := float(given @ truth)) > 0:
+            result.checks += gates.against_total(result, float(given @ predictions) / actual)
     result.checks += gates.against_threshold(result, settings.threshold)
     return result
 

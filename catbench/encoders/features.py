@@ -124,6 +124,10 @@ class Features(Struct, frozen=True):
             found += [NumberFeature(name, first, second.column) for name in names]
         return found
 
+    def pairs(self, schema: Schema) -> list[tuple[str, str]]:
+        numbers = self.numbers(schema) if self.crosses else []
+        return list(dict.fromkeys((own.column.name, own.partner.name) for own in numbers if own.partner))
+
     def categories(self, schema: Schema) -> list[Column]:
         """The schema's categories, then the numbers that are also read as categories."""
         return self.views.schema(schema).categories

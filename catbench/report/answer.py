@@ -32,6 +32,9 @@ def answer(result: Result, saved_as: str | None = None) -> list[Sentence]:
         sentences.append(Sentence(f"Best single pipeline: {best.name}, {show.score(best.mean)}."))
     elif best.verdict and sum(cell.verdict is not None for cell in result.cells) > 1:
         sentences += _rivals(result, best)
+    if best.default_mean is not None and metric.loss(best.default_mean) < metric.loss(best.mean):
+        text = f"Its defaults scored {show.score(best.default_mean)} on these rows, so tuning has shown no gain."
+        sentences.append(Sentence(text))
     if effects := result.columns_that_matter:
         columns = listed((f"{effect.column} ({counted(effect.levels, 'level')})" for effect in effects), 4)
         sentences.append(Sentence(f"The encoding matters most for {columns}."))
@@ -95,7 +98,8 @@ def _rivals(result: Result, best: Cell) -> list[Sentence]:
     margin, tied = result.settings.get("margin", 0.02), tied_cells(result)
     if not tied:
         sampled = any(cell.sample_rows for cell in result.cells)
-        return [Sentence(f"Every other pipeline is worse{', or fell behind on a sample' if sampled else ''}.")]
+        which = "other pipeline" if all(cell.status == "ok" for cell in result.cells) else "other pipeline that ran"
+        return [Sentence(f"Every {which} is worse{', or fell behind on a sample' if sampled else ''}.")]
     text = f"Cannot be told from it: {listed((cell.name for cell in tied), 4)}."
     if (gain := result.possible_gain) is not None:
         text += f" None is better by more than {_percent(gain)}." if gain >= 0.0005 else " None of them is better."

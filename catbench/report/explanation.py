@@ -172,7 +172,7 @@ def effects_of(found: Explanation, column: str, most_levels: int) -> Sequence[Le
         parts = {None} | {item.part for item in ranges if abs(item.effect) > least}
         return [item for item in ranges if item.part in parts]
     levels = sorted((e for e in found.levels if e.column == column), key=lambda e: -e.rows * e.effect**2)
-    return sorted(levels[:most_levels], key=lambda item: -item.effect)
+    return sorted(levels if len(levels) <= most_levels + 2 else levels[:most_levels], key=lambda item: -item.effect)
 
 
 def effect_precision(found: Explanation) -> Precision:

@@ -70,5 +70,6 @@ def _rule(result: Result, compared: list[Check]) -> str:
         return ""
     rule = f"A loss of over {result.settings['tolerance'] * 100:g}% fails"
     if all(check.paired for check in compared):
-        return f"Paired on the same rows. {rule}."
+        rough = any(check.reason == "within noise" for check in compared)
+        return f"Paired on the same rows. {rule}{', or beyond noise where a cell stopped early' if rough else ''}."
     return f"Unpaired, as the rows or splits differ. {rule} if it is beyond noise."

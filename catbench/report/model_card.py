@@ -30,6 +30,8 @@ class ModelCard(Struct, kw_only=True):
     model: str
     dataset: DatasetInfo  # What it was trained on.
     columns: list[NeededColumn]
+    fewest_rows: int  # That any member was fitted on.
+    pairs: list[tuple[str, str]]  # The columns that `cross` found to act together.
     id: str | None  # Copied to predictions if new rows have it.
     left_out: dict[str, str]  # Training's other columns, with the reason.
     members: list[Member]
@@ -65,6 +67,8 @@ def model_card(model: SavedModel) -> ModelCard:
         model=model.name,
         dataset=result.dataset,
         columns=[_needed(column) for column in (*schema.features, schema.exposure) if column],
+        fewest_rows=min([result.dataset.rows, *(m.rows for blend in result.blends for m in blend.members if m.rows)]),
+        pairs=list(dict.fromkeys(pair for member in model.members for pair in member.pipeline.features.pairs(schema))),
         id=schema.id,
         left_out={
             column.name: column.left_out for column in schema.columns if column.left_out and column != schema.exposure
@@ -99,9 +103,13 @@ def card_blocks(card: ModelCard) -> list[Block]:
             Sentence(f"It holds {listed(card.imports)}, which other commands load only with --allow-import.", "bad")
         )
     columns: list[list[str | Entry]] = [[c.name, c.kind, _remarks(c)] for c in card.columns]
-    unneeded = f"Not needed: {listed(card.left_out)}." if card.left_out else ""
+    unneeded = f"Not needed to predict: {listed(card.left_out)}." if card.left_out else ""
     title = f"It needs {counted(len(columns), 'column')}"
     blocks.append(TextTable(title, ["column", "kind", "in training"], columns, [], unneeded, numeric_from=None))
+    if card.pairs:
+        blocks.append(Sentence(f"Columns that act together: {listed(map(' × '.join, card.pairs), 6)}."))
+    if card.fewest_rows < data.rows:
+        blocks.append(Sentence(f"The time budget left some of it fitted on only {counted(card.fewest_rows, 'row')}."))
     if len(card.members) > 1:
         members = sorted(card.members, key=lambda member: -member.weight)
         rows: list[list[str | Entry]] = [[m.method, m.model, f"{m.weight:.3f}"] for m in members]

@@ -186,18 +186,21 @@ def _differences(result: Result) -> TextTable:
     for item in result.differences:
         relative = "" if item.relative is None else f"{item.relative:+z.1%}"
         interval = show.interval(item.interval) if item.interval else ""
+        if item.interval and item.relative:
+            interval = " to ".join(f"{end * item.relative / item.difference:+z.1%}" for end in item.interval)
         rows.append([item.method, listed(item.models, 2), relative, interval, item.reading])
     first = result.differences[0] if rows else None
     reference = " + ".join(filter(None, [first.reference, first.reference_model])) if first else ""
     header = ["encoding", "with", "loss", "95% interval", "reading"]
-    return TextTable(f"Each encoding at its best, against {reference}", header, rows, numeric_from=2)
+    caption = "On the splits that both ran." if len({len(cell.scores) for cell in result.cells} - {0}) > 1 else ""
+    return TextTable(f"Each encoding at its best, against {reference}", header, rows, [], caption, 2)
 
 
 def _by_model(result: Result) -> TextTable:
     rows: list[list[str | Entry]] = []
     for model in result.models if len(result.models) > 1 and result.command == "compare" else ():
         judged = [cell for cell in result.cells if cell.model == model and cell.model_verdict]
-        if len(judged) > 1:
+        if len(judged) > 1 and not any(cell.optimistic for cell in result.cells if cell.model == model):
             best, worse = ([cell.method for cell in judged if cell.model_verdict == v] for v in ("best", "worse"))
             rows.append([model, *best, ", ".join(worse)])
     return TextTable(

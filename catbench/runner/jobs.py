@@ -12,6 +12,7 @@ import numpy as np
 from catbench.auto.choice import choose_methods, with_choices
 from catbench.base.errors import KnownLimitError
 from catbench.base.results import ColumnChoice
+from catbench.base.text import listed
 from catbench.base.weights import linearised
 from catbench.data.dataset import Dataset
 from catbench.data.splits import Split
@@ -157,6 +158,8 @@ def _scored(job: Job, candidate: Candidate, prepared: _Prepared) -> Record:
     )
     pipeline = Pipeline(prepared.encoded.features, fitted.learner)
     held_out, metric = prepared.held_out, job.objective.metric
+    if job.by_level and (pairs := pipeline.features.pairs(held_out.schema)):
+        record.notes = [*record.notes, f"crossed {listed(map(' × '.join, pairs), 4)}"]
     truth, weights = held_out.target, held_out.weights
     if truth is not None and len(truth):
         start = perf_counter()

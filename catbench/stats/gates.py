@@ -105,6 +105,14 @@ def against_constant(result: Result, batch: Batch, trained: Result, uniform: boo
     )
 
 
+def against_total(result: Result, total_ratio: float) -> list[Check]:
+    """A deviance falls when claims go missing, so it would pass that fault as a gain."""
+    fell = any(shift.what == "target" and float(shift.now or 0) < float(shift.before or 0) for shift in result.shifts)
+    if not (result.scoring.power and fell and total_ratio > 1 + _LARGE_CHANGE):
+        return []
+    return [Check(name="total", passed=False, reason=f"predictions are {total_ratio:.1f} times the actual total")]
+
+
 def against_threshold(result: Result, threshold: float | None) -> list[Check]:
     if threshold is None:
         return []
@@ -116,7 +124,7 @@ def against_threshold(result: Result, threshold: float | None) -> list[Check]:
 
 def _counterpart(cell: Cell, reference: Result) -> _Scores:
     same, chosen = reference.cell(*cell.key), (blend for blend in reference.blends if blend.chosen)
-    found = same if same and same.status == "ok" else next(chosen, reference.best)
+    found = next(chosen, same if same and same.status == "ok" else reference.best)
     assert found is not None
     return _Scores(reference, found)
 

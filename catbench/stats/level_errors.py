@@ -40,7 +40,8 @@ def columns_that_matter(
     levels = [len(column.levels) for column in columns]
     shares = np.mean([np.subtract(worst, best) for worst, best in contrasts], axis=0)
     # Two encodings' errors share most of their luck, so their difference has about half the spread of either.
-    chance = np.sqrt(2 * np.minimum(levels, rows / 4)) / rows / 2
+    # Where levels hold a row or two, a few large errors decide, and that cannot be counted on.
+    chance = np.sqrt(2 * np.minimum(levels, rows / 4)) / rows / np.where(np.array(levels) > rows / 4, 1, 2)
     found = np.flatnonzero(shares > np.maximum(_SMALLEST_SHARE, _EVIDENCE * chance)).tolist()
     effects = [
         ColumnEffect(column=columns[place].name, levels=levels[place], share=float(shares[place])) for place in found

@@ -63,6 +63,8 @@ def _judge_all(cells: list[Cell], pairs: Pairs, margin: float) -> Judgement:
     reaches, gains = [], []
     for place, cell in enumerate(cells):
         cell.verdict, cell.p_value = _verdict(cell, pairs, place, pairs.best, everyone, margin)
+        if cell.model == cells[pairs.best].model and cell.model_verdict == "worse":
+            cell.model_verdict = cell.verdict  # Two answers about the same pair must agree, so the warier one stands.
         if place == pairs.best:
             continue
         cell.behind = float(pairs.gaps[place, pairs.best])

@@ -24,11 +24,15 @@ class TunedParameters:
 
     @property
     def methods(self) -> list[str]:
-        return self.result.methods
+        return self._searched.methods
 
     @property
     def models(self) -> list[str]:
-        return self.result.models
+        return self._searched.models
+
+    @property
+    def _searched(self) -> Result:
+        return structs.replace(self.result, cells=[c for c in self.result.cells if self.get(*c.key) is not None])
 
     def get(self, method: str, model: str) -> dict[str, Any] | None:
         cell = self.result.cell(method, model)

@@ -35,6 +35,12 @@ def submit(tmp_path):
         ("id,y a,5.5 b,6.5", "id,y a,NA b,", {}, "id,y a,5.5 b,6.5"),
         ("id;y a;5,25 b;6,5", "id,y a,0 b,0", {}, "id,y a,5.25 b,6.5"),
         ("id;y a;1\xa0005,25 b;6,5", "id,y a,0 b,0", {}, "id,y a,1005.25 b,6.5"),
+        (
+            "id,no,yes,reasons_for,reason_1,contribution_1,rest,base a,0.25,0.75,yes,age,0.25,0,0.5",
+            "id,y a,0.5",
+            {},
+            "id,y a,0.75",
+        ),
         ("id,fold,y a,0,5.5 b,1,6.5", "id,y a,0 b,0", {}, "id,y a,5.5 b,6.5"),
         ("y 5.5 6.5", "Row,y 1,0 2,0", {"by_position": True}, "Row,y 1,5.5 2,6.5"),
         ("id,y a,5.5 b,6.5 ,7.5", "id,y b,0 a,0", {}, "id,y b,6.5 a,5.5"),

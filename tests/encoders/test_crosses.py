@@ -62,6 +62,7 @@ def test_new_rows_get_the_pairs_mean_and_an_unseen_pair_the_overall_one(tmp_path
 def test_a_saved_model_credits_both_columns(model, tmp_path):
     catbench.train(interacting(), "y", method="ohe+cross", model=model, repeats=1).save(tmp_path / "m.catbench")
     answers = catbench.load(tmp_path / "m.catbench").predict(interacting(60, seed=1).drop(columns="y"), reasons=5)
+    assert [set(pair) for pair in catbench.inspect(tmp_path / "m.catbench").pairs] == [{"a", "b"}]
     names, sizes = (answers.filter(regex=pattern).to_numpy() for pattern in (r"reason_\d$", r"contribution_\d$"))
     credit = {name: np.abs(sizes[names == name].astype(float)).mean() for name in "abd"}
     assert min(credit["a"], credit["b"]) > 2 * credit["d"]

@@ -200,11 +200,22 @@ def test_lost_claims_fail_and_exposures_in_another_unit_are_named():
     table["y"] = random.poisson(0.2 * np.exp(table.x) * table.years)
     model, fresh = catbench.train(table[:1500], "y", exposure="years", **ONE), table[1500:]
     assert model.evaluate(fresh.assign(y=0)).checks[1].reason == "every row has the same target"
+    assert (
+        "times the actual total" in model.evaluate(fresh.assign(y=fresh.y * (fresh.index % 3 == 0))).checks[-1].reason
+    )
+    assert model.evaluate(fresh).passed
     assert model.evaluate(fresh.assign(y=0).head(30)).passed
     assert model.evaluate(fresh.assign(y=0, years=0.001)).passed
     assert not model.evaluate(fresh[fresh.years < 0.4]).shifts
     (shift,) = model.evaluate(fresh.assign(years=fresh.years * 12)).shifts
     assert "per unit of years" in shift.message and shift.now == pytest.approx(fresh.y.sum() / fresh.years.sum() / 12)
+
+
+def test_a_new_code_for_a_gap_is_named(model):
+    fresh = make_table(seed=1)
+    fresh.loc[::10, "size"] = -9
+    for shifts in (model.evaluate(fresh).shifts, catbench.predict(model, fresh).shifts):
+        assert [(shift.column, shift.now) for shift in shifts if "outside training" in shift.message] == [("size", 0.1)]
 
 
 def test_evaluate_names_a_number_that_has_moved(model):

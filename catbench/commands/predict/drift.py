@@ -14,6 +14,7 @@ from catbench.storage.saved import SavedModel, measured_values
 
 _SMALLEST_JUMP = 0.05  # Of the rows. Less is not worth a notice, however sure.
 _SMALLEST_MOVE = 0.1  # The same for a number: the share of rows that have crossed one of its deciles.
+_FEWEST_OUTSIDE = 10  # Rows. In fewer, no value is a heap.
 _CHANCE = 0.001  # A smaller batch needs a larger jump, so that luck alone seldom names a column.
 
 
@@ -33,6 +34,7 @@ class Drift:
         self._model, self._schema = model, model.schema
         self._missing: Counter[str] = Counter()
         self._new_numbers: Counter[str] = Counter()
+        self._outside: Counter[str] = Counter()
         self._features = max(
             (member.pipeline.features for member in model.members),
             key=lambda features: len({book.category for book in features.codebooks if book.labels}),
@@ -59,6 +61,16 @@ class Drift:
                 self._new_numbers[column.name] += int(counts[known:][_are_numbers(levels[known:])].sum())
         self._missing.update({name: count for name, count in missing.items() if count})
         self.unseen.update({name: count for name, count in unseen.items() if count})
+        if len(rows) >= _FEWEST_OUTSIDE:
+            self._count_outside(rows)
+
+    def _count_outside(self, rows: Dataset) -> None:
+        """A new code for "missing" shows as a heap of one value, beyond all that training had."""
+        for name, values in measured_values(rows):
+            if deciles := self._model.profile.deciles.get(name):
+                outside = values[(values < deciles[0][0]) | (values > deciles[-1][0])]
+                if len(outside):
+                    self._outside[name] += int(np.unique(outside, return_counts=True)[1].max())
 
     def unseen_notice(self) -> list[str]:
         columns = listed((f"{name} ({counted(rows, 'row')})" for name, rows in self.unseen.most_common()), 6)
@@ -71,6 +83,14 @@ class Drift:
         shifts = []
         for column in self._schema.features:
             name = column.name
+            if name in self._outside and self._jumped(0.0, self._outside[name]):
+                low, high = (self._model.profile.deciles[name][end][0] for end in (0, -1))
+                now = self._outside[name] / self.rows
+                message = (
+                    f"{name} has one value outside training's {rounded(low)} to {rounded(high)} in {now:.0%} of rows. "
+                    "If it stands for a gap, empty those cells."
+                )
+                shifts.append(Shift(what="values", column=name, before=0.0, now=now, message=message))
             if not (name in self._missing or name in self.unseen or name in self._new_numbers):
                 continue
             if kind := self._new_kind(column, unreadable[name]):

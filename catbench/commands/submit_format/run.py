@@ -23,6 +23,8 @@ from catbench.storage.saved import HasSavedModel, as_saved
 
 _GROUPED_DIGITS = r"^[0-9]{1,3}(?:[.,'\s][0-9]{3})*$"
 
+_REASONS = r"^(reasons_for|reason_\d+|contribution_\d+|rest|base)$"  # What predict --reasons adds.
+
 
 @dataclass(frozen=True)
 class SubmissionRequest:
@@ -103,6 +105,8 @@ def run_submission(
         own = _without_spare_rows(own, own_id, len(ids))
         _check_ids(own.cells[own_id], own)
         values = own.cells.drop(own_id)[_places(own.cells[own_id], ids, own.name, sample.name)]
+    if "reason_1" in values.columns:
+        values = values.select(pl.exclude(_REASONS))
     model = None if request.model is None else as_saved(request.model, request.allow_import)
     columns, notices = as_wanted(
         values, examples, ids, request.proba, Labelling(request.positive, model, request.cutoff)

@@ -8,6 +8,8 @@ import numpy as np
 
 from catbench.base.seeds import random_stream
 from catbench.data.dataset import Dataset
+from catbench.data.splits import Split
+from catbench.encoders.scope import encoded_columns
 from catbench.models.base import SMALL_ROWS, Knobs
 from catbench.models.objective import Objective
 from catbench.models.registry import Candidate
@@ -26,13 +28,14 @@ class _Entry(NamedTuple):
     params: Knobs = {}
 
 
-def portfolio(dataset: Dataset, training_rows: int, objective: Objective, with_extras: bool) -> list[Contender]:
+def portfolio(dataset: Dataset, folds: list[Split], objective: Objective, with_extras: bool) -> list[Contender]:
     many_classes = len(dataset.schema.classes) > _MANY_CLASSES
-    usual, extras = _for_many_classes() if many_classes else _for_most_tables(dataset, training_rows, objective)
+    usual, extras = _for_many_classes() if many_classes else _for_most_tables(dataset, len(folds[0].train), objective)
+    has_categories = bool(dataset.schema.encodable and encoded_columns(dataset, folds, objective.log_target))
     found: dict[tuple[str, str], Contender] = {}
     for entry in [*usual, *(extras if with_extras else ())]:
         # With no categories every encoding is the same, so each model is tried once.
-        method = entry.method if dataset.schema.encodable else "ohe"
+        method = entry.method if has_categories else "ohe"
         candidate = Candidate(entry.label, entry.label.split("-")[0], params=entry.params)
         found.setdefault((method, entry.label), Contender(method, candidate, entry.cost, is_extra=entry in extras))
     return list(found.values())
