@@ -23,7 +23,7 @@ PEERS = {
     "bank": (0.21905, 0.23523),
 }
 # AutoGluon's, on tables that played no part in choosing the portfolio.
-LEFT_OUT: dict[str, float] = {}
+LEFT_OUT = {"loans": 3.65293, "telco_churn": 0.40317, "flights": 39.17623, "texas_housing": 0.08163}
 TUNING_SHARE = 0.75  # Of the seconds. `train` has the rest.
 
 

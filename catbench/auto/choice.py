@@ -45,7 +45,7 @@ def choose_methods(
     training = fit_integer_views(training, evidence_of(training, objective.log_target)).apply(training)
     if not (columns := column_facts(training, plan, objective)):
         return []
-    use = candidate.model.column_use
+    use = candidate.family.column_use
     playbook = _PLAYBOOKS[use] | (_FOR_CLASSES.get(use, {}) if training.schema.classes else {})
     weakest_first = [column.name for column in sorted(columns, key=lambda column: column.strength)]
     best = WidthCap(training, plan, objective, weakest_first, _NARROWER).narrowed(_methods(columns, playbook))

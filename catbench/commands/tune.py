@@ -105,7 +105,7 @@ def _grid(experiment: Experiment, splits: list[Split]) -> dict[Key, Candidate]:
     if not (settings.methods or encoded_columns(experiment.dataset, splits, experiment.objective.log_target)):
         methods = methods[:1]
     models = experiment.models(settings.models)
-    if fixed := [model.label for model in models if not model.model.space]:
+    if fixed := [model.label for model in models if not model.family.space]:
         experiment.notice(f"There is no search space for {', '.join(fixed)}, so its parameters stay as given.")
     return {(method, model.label): model for method in methods for model in models}
 
@@ -143,7 +143,7 @@ def _check_searched(experiment: Experiment, late: bool, tuners: list[Tuner]) -> 
     """Parameters from a search that never ran must not pass for tuned ones, or replace earlier ones."""
     settings, remedy = experiment.settings, "Raise --time-budget, or name fewer --methods or --models."
     needed = min(2, settings.trials or 2)  # The first trial is the default parameters.
-    searched = [len(tuner.trials) >= needed for tuner in tuners if tuner.candidate.model.space]
+    searched = [len(tuner.trials) >= needed for tuner in tuners if tuner.candidate.family.space]
     if (searched or late) and not any(searched):
         raise CatbenchError(f"The time budget of {settings.time_budget:g} s ended before any trial did. {remedy}")
     if late or not all(searched):

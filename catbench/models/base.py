@@ -75,14 +75,14 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Path:
+class KnobPath:
     knob: str
     # Takes a fitted estimator, its training x, y and weights, and held-out x. Yields values with raw predictions.
     follow: Callable[..., Iterator[tuple[float, Any]]]
 
 
 @dataclass(frozen=True)
-class Rules:
+class ParameterRules:
     """How a user's parameters are read, where the estimator's `get_params` does not say it all."""
 
     further: Collection[str] = ()  # The library takes these too.
@@ -100,11 +100,11 @@ class Family:
     knobs: Callable[[Shape], Knobs]  # Our settings for data of this shape.
     build: Callable[[Shape, Knobs], Recipe]
     space: dict[str, Range] = field(default_factory=dict)
-    path: Path | None = None
+    path: KnobPath | None = None
     native_levels: int = 0  # The most levels that its own categorical splits take; 0 if it has none.
     library_is_native: bool = True  # False if only our choice of class has such splits.
     column_use: ColumnUse = "adds"
-    rules: Rules = Rules()
+    rules: ParameterRules = ParameterRules()
     starts: tuple[Knobs, ...] = ()  # Points of `space` that are often good, which `tune` tries first.
     is_random: bool = True  # Whether another seed gives another fit.
 

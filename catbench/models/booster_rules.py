@@ -1,7 +1,7 @@
 """Which of XGBoost's and LightGBM's parameters are taken. Both swallow any name, so they cannot be asked."""
 
 from catbench.base.text import listed
-from catbench.models.base import Rules, Shape, refusal
+from catbench.models.base import ParameterRules, Shape, refusal
 
 # Per library: the objectives for a number, and those that give probabilities of two classes and of more.
 _XGBOOST_OBJECTIVES = (
@@ -82,7 +82,7 @@ def _lightgbm_name(name: str) -> str:
     return next((alias for alias in aliases if alias in taken), name)
 
 
-XGBOOST_RULES = Rules(
+XGBOOST_RULES = ParameterRules(
     further=_XGBOOST_FURTHER.split(),
     standard_name=lambda name: _XGBOOST_ALIASES.get(name, name),
     overrides={"early_stopping_rounds": "patience"},
@@ -90,7 +90,7 @@ XGBOOST_RULES = Rules(
     | {"reg:squaredlogerror", "reg:logistic", "binary:logistic"},
     check=_check_xgboost,
 )
-LIGHTGBM_RULES = Rules(
+LIGHTGBM_RULES = ParameterRules(
     further=_LIGHTGBM_FURTHER.split(),
     standard_name=_lightgbm_name,
     overrides={"alpha": "alpha_scale"},

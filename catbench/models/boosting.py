@@ -16,8 +16,8 @@ from catbench.models.base import (
     SMALL_ROWS,
     Family,
     Knobs,
+    ParameterRules,
     Recipe,
-    Rules,
     Shape,
     between,
     feature_share,
@@ -303,7 +303,7 @@ GBR = Family(
     column_use="splits",
     native_levels=255,
     library_is_native=False,
-    rules=Rules(
+    rules=ParameterRules(
         overrides={"max_iter": "n_estimators", "n_iter_no_change": "patience"}, in_target_units=(*PRUNING, "tol")
     ),
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 from catbench.base.errors import KnownLimitError
 from catbench.base.specs import Range
-from catbench.models.base import LARGE_CELLS, Family, Knobs, Recipe, Rules, Shape, between, refusal
+from catbench.models.base import LARGE_CELLS, Family, Knobs, ParameterRules, Recipe, Shape, between, refusal
 from catbench.models.linear import ridge_estimator
 from catbench.models.neighbours import Neighbours, Rows
 from catbench.models.reweighting import reweighted
@@ -172,7 +172,7 @@ SVR = Family(
     _svr_knobs,
     _svr,
     {"C": Range(0.1, 50.0), "gamma_scale": Range(0.02, 4.0), "epsilon_scale": Range(0.02, 0.5)},
-    rules=Rules(overrides={"gamma": "gamma_scale", "epsilon": "epsilon_scale"}),
+    rules=ParameterRules(overrides={"gamma": "gamma_scale", "epsilon": "epsilon_scale"}),
     starts=({"C": 4.0, "gamma_scale": 0.15}, {"C": 1.5, "gamma_scale": 0.2}, {"C": 5.0, "gamma_scale": 1.0}),
     is_random=False,
 )

@@ -116,7 +116,7 @@ class Encoded:
             return (np.cumsum(counts > 0) - 1)[y], TargetTransform(prior=counts / counts.sum())
         y = np.log1p(y) if self.objective.log_target else y
         centre, scale = 0.0, 1.0
-        if candidate.is_ours and candidate.words.isdisjoint(candidate.model.rules.in_target_units):
+        if candidate.is_ours and candidate.words.isdisjoint(candidate.family.rules.in_target_units):
             mean, spread = mean_and_spread(y, weights)
             if self._aims(candidate) and self.objective.power:
                 scale = mean or 1.0

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from catbench.base.specs import Range
-from catbench.models.base import Family, Knobs, Recipe, Rules, Shape, between
+from catbench.models.base import Family, Knobs, ParameterRules, Recipe, Shape, between
 from catbench.models.paths import ENET_PENALTIES, RIDGE_PENALTIES
 from catbench.models.reweighting import reweighted
 
@@ -93,7 +93,7 @@ def _enet(shape: Shape, knobs: Knobs) -> Recipe:
 
 
 _MODULES = ("sklearn.linear_model",)
-_RULES = Rules(overrides={"C": "alpha"})
+_RULES = ParameterRules(overrides={"C": "alpha"})
 RIDGE = Family(
     "ridge",
     _MODULES,

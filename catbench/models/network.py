@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from catbench.base.specs import Range
-from catbench.models.base import SMALL_ROWS, Family, Knobs, Recipe, Rules, Shape, between, fit_weighted
+from catbench.models.base import SMALL_ROWS, Family, Knobs, ParameterRules, Recipe, Shape, between, fit_weighted
 
 _SMALL_UNITS, _UNITS = 32, 64  # Wider layers cost more than they gain.
 _PENALTY_PER_COLUMN, _MOST_PENALTY = 20, 3.0  # Divided by the rows: long tables need little.
@@ -78,5 +78,5 @@ MLP = Family(
     _knobs,
     _build,
     _SPACE,
-    rules=Rules(overrides={"hidden_layer_sizes": "units"}),
+    rules=ParameterRules(overrides={"hidden_layer_sizes": "units"}),
 )

@@ -5,10 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 from catbench.base.errors import CatbenchError, unknown_name
-from catbench.models.base import Knobs, Rules, refusal
+from catbench.models.base import Knobs, ParameterRules, refusal
 
 
-def with_standard_names(params: Knobs, rules: Rules) -> Knobs:
+def with_standard_names(params: Knobs, rules: ParameterRules) -> Knobs:
     """So that an alias replaces our default, and does not stand beside it."""
     spelled: dict[str, str] = {}
     for name in params:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from catbench.models.base import Path, fit_weighted
+from catbench.models.base import KnobPath, fit_weighted
 
 Steps = Iterator[tuple[float, np.ndarray]]
 Weights = np.ndarray | None
@@ -61,6 +61,6 @@ def _rounded(values: np.ndarray) -> list[float]:
     return [float(f"{value:.2g}") for value in values]
 
 
-RIDGE_PENALTIES = Path("alpha", _ridge_penalties)
-ENET_PENALTIES = Path("alpha", _enet_penalties)
-ROUNDS = Path("n_estimators", _rounds)
+RIDGE_PENALTIES = KnobPath("alpha", _ridge_penalties)
+ENET_PENALTIES = KnobPath("alpha", _enet_penalties)
+ROUNDS = KnobPath("n_estimators", _rounds)

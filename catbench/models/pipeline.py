@@ -10,7 +10,7 @@ from msgspec import Struct
 from catbench.data.dataset import Dataset
 from catbench.encoders.features import Features
 from catbench.encoders.matrix import Matrix
-from catbench.models.base import Path
+from catbench.models.base import KnobPath
 from catbench.models.conditioning import Conditioner
 from catbench.models.corrections import Correction
 
@@ -109,7 +109,7 @@ class Learner(Struct, frozen=True):
         """For one unit of exposure."""
         return self.output.apply(self.predictor.predict(inputs.formatted(self.form)))
 
-    def along(self, path: Path, inputs: Inputs) -> Iterator[tuple[float, np.ndarray]]:
+    def along(self, path: KnobPath, inputs: Inputs) -> Iterator[tuple[float, np.ndarray]]:
         """Predictions for each value on the path."""
         if isinstance(fitted := self.predictor, FittedEstimator):
             for value, raw in path.follow(

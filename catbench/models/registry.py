@@ -45,12 +45,12 @@ class Candidate:
     encoding: Encoding = field(default_factory=dict)  # What `tune` found that this model wants of its encoder.
 
     @property
-    def model(self) -> Family:
+    def family(self) -> Family:
         return MODELS.get(self.name) or _imported(self.name)
 
     @property
     def native_levels(self) -> int:
-        return self.model.native_levels if self.preset == "default" or self.model.library_is_native else 0
+        return self.family.native_levels if self.preset == "default" or self.family.library_is_native else 0
 
     @property
     def words(self) -> set[str]:
@@ -77,25 +77,25 @@ class Candidate:
     @property
     def fixed(self) -> set[str]:
         """The knobs that its parameters settle, which no search may change."""
-        return {*self.params, *(knob for name, knob in self.model.rules.overrides.items() if name in self.params)}
+        return {*self.params, *(knob for name, knob in self.family.rules.overrides.items() if name in self.params)}
 
     def recipe(self, shape: Shape, labels: Sequence[str] = (), trained: Sequence[str] = ()) -> tuple[Recipe, Knobs]:
         """Parameters that are not knobs of ours go straight to the estimator. `trained` are the classes it will see."""
         params = with_class_codes(self.params, labels, trained)
         if self.name not in MODELS:
-            return self.model.build(shape, params), self.params
+            return self.family.build(shape, params), self.params
         recipe, knobs = self.bare_recipe(shape)
         main_estimator(recipe.estimator).set_params(**{name: params[name] for name in params if name not in knobs})
         return recipe, {name: value for name, value in knobs.items() if name not in self.fixed} | self.params
 
     def bare_recipe(self, shape: Shape) -> tuple[Recipe, Knobs]:
         """With our knobs set, and none of the estimator's other parameters."""
-        model, shape = self.model, replace(shape, given=self.params)
+        family, shape = self.family, replace(shape, given=self.params)
         if self.preset == "library":
-            return model.library(shape), {}
-        knobs = model.knobs(shape)
+            return family.library(shape), {}
+        knobs = family.knobs(shape)
         knobs |= {name: value for name, value in self.params.items() if name in knobs}
-        return model.build(shape, knobs), knobs
+        return family.build(shape, knobs), knobs
 
 
 def main_estimator(estimator: Any) -> Any:
@@ -130,21 +130,21 @@ def resolve_model(spec: Spec, preset: Preset, classes: Sequence[str]) -> Candida
     elif spec.name not in MODELS:
         raise unknown_name("model", spec.name, [*MODELS, *GROUPS])
     elif spec.params:
-        candidate = replace(candidate, params=with_standard_names(spec.params, candidate.model.rules))
+        candidate = replace(candidate, params=with_standard_names(spec.params, candidate.family.rules))
         _check_parameters(candidate, classes)
     return candidate
 
 
 def _check_parameters(candidate: Candidate, classes: Sequence[str]) -> None:
     """On a made-up table. What a model takes must not depend on the table's size."""
-    rules, given = candidate.model.rules, candidate.params
+    rules, given = candidate.family.rules, candidate.params
     shape = Shape(rows=1000, width=1, filled=1, sparse=False, classes=len(classes), native=(), seed=0, given=given)
     if rules.check:
         rules.check(shape)
     if "class_weight" in given and not classes:
         raise refusal("class_weight", given["class_weight"], "the target is a number")
     if candidate.preset == "default":
-        _check_knobs(given, candidate.model.knobs(replace(shape, given={})))
+        _check_knobs(given, candidate.family.knobs(replace(shape, given={})))
     try:
         recipe, knobs = candidate.bare_recipe(shape)
     except (TypeError, ArithmeticError) as error:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from catbench.base.specs import Range
-from catbench.models.base import Family, Knobs, Recipe, Rules, Shape, between, feature_share, refusal
+from catbench.models.base import Family, Knobs, ParameterRules, Recipe, Shape, between, feature_share, refusal
 
 PRUNING = ("min_impurity_decrease", "ccp_alpha")  # In the target's units, squared.
 # A lone tree's leaves hold the square root of the rows, divided by this. Class shares need more rows than a mean.
@@ -78,7 +78,7 @@ TREE = Family(
     ),
     {"min_samples_leaf": Range(1, 200), "max_depth": Range(2, 60)},
     column_use="splits",
-    rules=Rules(in_target_units=PRUNING),
+    rules=ParameterRules(in_target_units=PRUNING),
 )
 FOREST = Family(
     "rf",
@@ -90,6 +90,6 @@ FOREST = Family(
     ),
     {"n_estimators": Range(20, 200), "max_features": Range(0.03, 1.0), "min_samples_leaf": Range(1, 30)},
     column_use="draws",
-    rules=Rules(in_target_units=PRUNING, check=_check_forest),
+    rules=ParameterRules(in_target_units=PRUNING, check=_check_forest),
     starts=({"n_estimators": 100, "max_features": 0.33}, {"n_estimators": 100, "min_samples_leaf": 8}),
 )

@@ -82,7 +82,7 @@ class Workbench:
 
     def load_libraries(self, job: Job) -> None:
         """So that no fit's time includes an import."""
-        for module in {module for candidate in job.candidates for module in candidate.model.modules}:
+        for module in {module for candidate in job.candidates for module in candidate.family.modules}:
             import_module(module)
         if ":" in job.plan.method:
             resolve_method(job.plan.method, job.plan.parameters)
@@ -179,7 +179,7 @@ def _scored(job: Job, candidate: Candidate, prepared: _Prepared) -> Record:
                 held_out.codes, linearised(job.objective.errors(held_out, predictions), weights)
             )
         record.predictions = predictions if job.keep_predictions else None
-    if job.trace and (path := candidate.model.path):
+    if job.trace and (path := candidate.family.path):
         steps = fitted.learner.along(path, prepared.held_out_inputs)
         record.path = [
             (value, score_as_used(metric, held_out.y, held_out.totals(step), weights)) for value, step in steps

@@ -57,4 +57,4 @@ def fit_members(
 def _is_random(experiment: Experiment, member: Contender) -> bool:
     """Whether another seed gives another fit. Cross-fitting draws its folds."""
     steps = [] if member.method == AUTO else resolve_method(member.method, experiment.settings.parameters)
-    return member.first.model.is_random or any(step.method.needs_target for step in steps)
+    return member.first.family.is_random or any(step.method.needs_target for step in steps)

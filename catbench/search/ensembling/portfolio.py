@@ -95,14 +95,14 @@ def _for_many_classes() -> tuple[list[_Entry], list[_Entry]]:
 def variants(weights: Mapping[Contender, float], seed: int) -> list[Contender]:
     """Members with their knobs moved at random, the heavier ones more often. No score steers a move."""
     stream, found = random_stream(seed, "variants"), list[Contender]()
-    members = [member for member in weights if member.first.model.space]
+    members = [member for member in weights if member.first.family.space]
     shares = np.array([weights[member] for member in members])
     for number in range(_VARIANTS if members else 0):
         original = members[stream.choice(len(members), p=shares / shares.sum())]
         used, first = original.records[0].params, original.first
         moved = {
             name: span.nearest(used[name] * np.exp(stream.normal(0, _MOVE)))
-            for name, span in first.model.space.items()
+            for name, span in first.family.space.items()
             if used.get(name) and name != "learning_rate" and not isinstance(used[name], bool)
         }
         candidate = replace(first, label=f"{first.label}-{number + 2}", params=first.params | moved)

@@ -36,14 +36,14 @@ class Sampler:
         paths: bool,
     ) -> None:
         """`start` holds the knobs that gave `loss`, and `encoder` each open parameter by its method and name."""
-        model, self._start, self._fixed = candidate.model, start, candidate.params
+        family, self._start, self._fixed = candidate.family, start, candidate.params
         self._traced = bool(
-            paths and model.path and model.path.knob not in candidate.fixed and not start.get("patience")
+            paths and family.path and family.path.knob not in candidate.fixed and not start.get("patience")
         )
-        settled = {*candidate.fixed, *([model.path.knob] if self._traced and model.path else [])}
+        settled = {*candidate.fixed, *([family.path.knob] if self._traced and family.path else [])}
         self._spans = {
             name: span
-            for name, span in model.space.items()
+            for name, span in family.space.items()
             if name not in settled and (name in start or span.unset is not None)
         } | {".".join(key): span for key, span in encoder.items()}
         self._space = {name: _distribution(span) for name, span in self._spans.items()}
@@ -53,7 +53,7 @@ class Sampler:
         self._asked = 0
         known = {name: span.nearest(start.get(name, span.unset or 0)) for name, span in self._spans.items()}
         self._study.add_trial(optuna.trial.create_trial(params=_plain(known), distributions=self._space, value=loss))
-        starts = [known | {name: good[name] for name in good if name in known} for good in model.starts]
+        starts = [known | {name: good[name] for name in good if name in known} for good in family.starts]
         for params in [params for params in starts if params != known] or ([known] if self._traced else []):
             self._study.enqueue_trial(_plain(params))
 

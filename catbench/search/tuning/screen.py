@@ -47,7 +47,7 @@ class Screen:
         """With `by_model`, a model goes on under all of its encodings or none."""
         ranked = sorted(losses := self._losses, key=losses.__getitem__)
         # Boosting gains most from more rows and from tuning, so a sample undersells it.
-        boosted = [model for method, model in ranked if "learning_rate" in self.grid[method, model].model.space]
+        boosted = [model for method, model in ranked if "learning_rate" in self.grid[method, model].family.space]
         models = list(dict.fromkeys([*boosted[:1], *(model for _, model in ranked)]))[:_MODELS]
         kept = [key for key in ranked if key[1] in models]
         if by_model:

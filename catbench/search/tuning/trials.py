@@ -133,7 +133,7 @@ def _outcome(experiment: Experiment, trial: _Running) -> Trial:
     if any(record.status != "ok" for record in records):
         return Trial(params, encoding, [])
     losses = [metric.loss(record.score) for record in records]
-    path, stops = trial.tuner.candidate.model.path, [record.params.get("stopped_at") for record in records]
+    path, stops = trial.tuner.candidate.family.path, [record.params.get("stopped_at") for record in records]
     may_fix_length = not (trial.tuner.on_sample or trial.tuner.candidate.has_own_length)
     if path and records[0].path and len({len(record.path) for record in records}) == 1:
         steps = zip(*(record.path for record in records), strict=True)
