@@ -10,6 +10,8 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # Tests that fit in their own process get one thread, as workers do. More would only wait for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# One worker, unless a test asks for more. Starting a second takes longer than most of these fits.
+os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")
 
 
 @pytest.fixture(autouse=True)

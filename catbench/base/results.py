@@ -144,7 +144,7 @@ class Forward(Struct, kw_only=True):
     best_score: float
 
 
-class Member(Struct, kw_only=True):
+class Member(Struct, kw_only=True, omit_defaults=True):
     method: str
     model: str
     weight: float

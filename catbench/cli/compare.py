@@ -7,7 +7,6 @@ import typer
 from catbench.base.errors import CatbenchError
 from catbench.base.files import all_or_none, check_kind
 from catbench.base.options import CompareOptions
-from catbench.base.results import Interrupted
 from catbench.base.settings import Settings
 from catbench.cli.options import DataFile, with_settings
 
@@ -31,6 +30,7 @@ def command(
 
     With no data, target, gate or output, it runs on a built-in synthetic sample.
     """
+    from catbench.base.results import Interrupted
     from catbench.cli.output import check_files, finish, show_result, watching
     from catbench.commands.compare.run import run_comparison
 

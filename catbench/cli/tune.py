@@ -6,7 +6,6 @@ from msgspec import structs
 
 from catbench.base.files import check_kind
 from catbench.base.options import TuneOptions
-from catbench.base.results import Interrupted
 from catbench.base.settings import Settings
 from catbench.cli.options import DataFile, with_settings
 
@@ -20,6 +19,7 @@ def command(
     ] = None,
 ) -> None:
     """Search parameters for each encoding × model, and score them on rows that the search never saw."""
+    from catbench.base.results import Interrupted
     from catbench.cli.console import say
     from catbench.cli.output import check_files, finish, watching
     from catbench.commands.tune import run_tuning

@@ -134,6 +134,8 @@ def _search(
     try:
         search(experiment, runner, tuners, trials, deadline, halving=halving, by_model=by_model)
     except KeyboardInterrupt:
+        if all(len(tuner.trials) < 2 for tuner in tuners):  # The first trial is the default parameters.
+            raise
         watcher.notice("Scoring the best parameters so far. Ctrl-C again gives them up.")
         return True
     return False

@@ -12,11 +12,13 @@ from catbench.encoders.base import Category, Code, Training
 from catbench.encoders.target import estimated_smoothing, shrunk_means
 from catbench.encoders.unsupervised import drop
 
-MOST_PAIRS = 24  # For several classes, output columns.
+MOST_PAIRS = 36  # For several classes, output columns.
 _BINS = 8  # A number takes part by its eighths.
 _MOST_TESTED_ROWS, _MOST_TESTED_CELLS = 30_000, 10_000_000  # The second is rows × outputs × pairs: about 0.3 s.
 _EVIDENCE = 3.5  # Standard errors. Of a thousand idle pairs, about one passes.
 _LEAST_SHARE = 0.001  # Of the unexplained variance. Less is not worth a column.
+# The test misses pairs whose cells hold few rows. Where this many pairs of categories pass it, the others are kept too.
+_WIDESPREAD_SHARE, _WIDESPREAD_PAIRS = 0.25, 4
 _CELL_PRIOR_ROWS = 3  # In the test, a cell with few rows counts for less.
 _PASSES = 3  # Of fitting each column's own effect in turn. Columns that overlap need more than one.
 _KEY_BASE = 2**31
@@ -101,7 +103,10 @@ def _telling_pairs(codes: np.ndarray, crossed: list[int], training: Training) ->
         (_shared(first, second, residuals), first.side.place, second.side)
         for first, second in islice(pairs, max(_MOST_TESTED_CELLS // residuals.size, 1))
     ]
-    return [(first, second) for share, first, second in sorted(shares, key=lambda own: -own[0]) if share > _LEAST_SHARE]
+    of_categories = [share > _LEAST_SHARE for share, _, second in shares if second.edges is None]
+    widespread = sum(of_categories) >= max(_WIDESPREAD_SHARE * len(of_categories), _WIDESPREAD_PAIRS)
+    shares.sort(key=lambda own: -own[0])
+    return [(a, b) for share, a, b in shares if share > _LEAST_SHARE or (widespread and b.edges is None)]
 
 
 def _edges(values: np.ndarray) -> np.ndarray:

@@ -69,7 +69,7 @@ METHODS = {
             CROSS,
             "Means of the target, for pairs of columns that say more together than apart.",
             crosses.cross,
-            space={"pairs": Range(3, 48, unset=crosses.MOST_PAIRS)},
+            space={"pairs": Range(3, 72, unset=crosses.MOST_PAIRS)},
             needs_target=True,
             looks_across=True,
         ),

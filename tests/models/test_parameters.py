@@ -181,5 +181,5 @@ def test_every_searched_knob_changes_the_predictions(name, classes):
     candidate, default = fit(data, name)
     for knob, span in MODELS[name].space.items():
         if knob in default.params or not span.optional:
-            low, high = (data.fit(candidate.with_params(short | {knob: end})) for end in (span.low, span.high))
+            low, high = (data.fit(candidate.with_params(short | {knob: end}, {})) for end in (span.low, span.high))
             assert not np.allclose(low.learner.predict(new), high.learner.predict(new)), knob
