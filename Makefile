@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # Where PYTHONDONTWRITEBYTECODE is set, every process would otherwise compile the source anew.
 COMPILE := $(BIN)/python -m compileall -q catbench
 SAMPLE := sample_data/synthetic
-BENCHMARKS := adaptive verdicts against_automl budgets kinds objectives cutoffs gates intervals serving scale running \
+BENCHMARKS := adaptive verdicts against_automl budgets kinds objectives cutoffs gates intervals scale running \
 	commands cardinality which_encoding
 
 .PHONY: demo test lint install bench ames-paper reference sample-data constraints
@@ -28,6 +28,7 @@ lint: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-dev ## See docs/benchmarks.md for the folders that this needs.
 	$(COMPILE)
 	$(BIN)/python benchmarks/against_plain.py --library
+	$(BIN)/python benchmarks/serving.py encoder
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py; done
 
 ames-paper: install ## AMES names the folder that holds Kaggle's House Prices files.

@@ -86,7 +86,7 @@ def test_with_no_grid_named_the_trials_go_to_contenders(table):
     result = catbench.tune(table, "y", trials=6)
     scored = [cell for cell in result.cells if cell.status == "ok"]
     assert len(scored) > 50
-    assert {cell.trials for cell in scored} == {0, 4, 6}
+    assert {cell.trials for cell in scored} == {0, 2, 4, 6}
     assert all(cell.stopped_early == (cell.trials == 0) for cell in scored)
     assert not any(cell.trials for cell in scored if cell.model == "tree")
     assert result.best.trials
@@ -110,8 +110,8 @@ def test_an_interruption_keeps_the_best_so_far(table):
     settings = make_settings({"target": "y", "methods": "ohe", "models": "knn"})
     with pytest.raises(Interrupted) as stopped:
         run_tuning(table, settings, Watcher(progress=interrupt))
-    cell, whole = stopped.value.result.best, catbench.tune(table, "y", methods="ohe", models="knn", trials=4).best
-    assert (cell.trials, cell.tuned, cell.mean) == (4, whole.tuned, whole.mean)
+    cell, whole = stopped.value.result.best, catbench.tune(table, "y", methods="ohe", models="knn", trials=2).best
+    assert (cell.trials, cell.tuned, cell.mean) == (2, whole.tuned, whole.mean)
 
 
 def test_parameters_bring_the_weight_that_they_were_tuned_with(table, tmp_path):

@@ -12,7 +12,7 @@ from catbench.runner.experiment import Experiment
 from catbench.runner.runner import Runner
 from catbench.search.tuning.trials import Tuner, run_trials
 
-_FIRST_TRIALS, _MORE_TRIALS = 4, 3  # The default and the good starts. After each halving, a few more.
+_FIRST_TRIALS, _MORE_TRIALS = 2, 2  # The default and the likeliest start. After each halving, two more.
 _FEWEST_PIPELINES = 2
 
 

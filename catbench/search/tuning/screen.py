@@ -13,7 +13,7 @@ from catbench.runner.runner import Runner
 from catbench.search.tuning.trials import score_pipelines
 
 _ROWS, _BUDGET_SHARE = 2_000, 0.3
-_SAFEST_MODEL = "lightgbm"  # It goes first, in case the time ends the screen.
+_SAFEST_MODEL = "lightgbm"  # It goes first, in case the time ends the screen, and is always searched.
 _MODELS, _PIPELINES, _ENCODINGS_PER_MODEL = 4, 8, 3
 _AFFORDABLE_FITS = 12  # Of every contender. If a budget cannot pay for so many, the search has a sample of the rows,
 _FEWEST_SEARCH_ROWS = 10_000  # of at least this size.
@@ -47,8 +47,8 @@ class Screen:
         """With `by_model`, a model goes on under all of its encodings or none."""
         ranked = sorted(losses := self._losses, key=losses.__getitem__)
         # Boosting gains most from more rows and from tuning, so a sample undersells it.
-        boosted = [model for method, model in ranked if "learning_rate" in self.grid[method, model].family.space]
-        models = list(dict.fromkeys([*boosted[:1], *(model for _, model in ranked)]))[:_MODELS]
+        safest = [model for method, model in ranked if self.grid[method, model].name == _SAFEST_MODEL]
+        models = list(dict.fromkeys([*safest[:1], *(model for _, model in ranked)]))[:_MODELS]
         kept = [key for key in ranked if key[1] in models]
         if by_model:
             return kept
