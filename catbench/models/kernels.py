@@ -13,6 +13,7 @@ from catbench.models.base import fit_weighted
 _WIDEST_DENSE_LANDMARKS = 20_000  # Up to here a dense copy is small, and several times as fast to multiply.
 # Landmarks that repeat each other leave directions with no spread. Scaling those up would magnify float32's noise.
 _LEAST_EIGENVALUE = 1e-4
+_ROWS_AT_ONCE = 50_000  # On the way, the features take several times their final size.
 
 
 def kernel_width(x: Any, gamma_scale: float) -> float:
@@ -50,6 +51,12 @@ class LandmarkFeatures(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, x: Any) -> Any:
+        parts = [self._features(x[at : at + _ROWS_AT_ONCE]) for at in range(0, x.shape[0], _ROWS_AT_ONCE)]
+        if len(parts) == 1:
+            return parts[0]
+        return sparse.vstack(parts, format="csr") if self.keep_sparse else np.vstack(parts)
+
+    def _features(self, x: Any) -> Any:
         kernel = rbf_kernel(x, self.rows_, gamma=self.gamma_) @ self.whitening_
         linear = x * np.float32(self.linear_weight)
         if self.keep_sparse:

@@ -28,6 +28,7 @@ _HURRIED_SAMPLE = 1000  # Under a time budget, so that every cell has a figure e
 _GROWTH = 5
 _SMALLEST_SAVING = 3.5  # A sample is taken only if the split is this many times as long.
 _PROMOTED_SHARE, _FEWEST_PROMOTED = 0.15, 3
+_SECOND_LOOK_ROWS = 350_000  # Past this, a sample of 100,000 has had that look, and every fit is dear.
 _SMALL_GRID = 8  # So few cells would nearly all be promoted anyway.
 
 
@@ -46,7 +47,7 @@ def settle(grid: Grid, runner: Runner, covered: int) -> None:
             keys = _promoted(grid, sizes[:step])
         while keys:
             grid.run(runner, dict.fromkeys(keys, Effort(1, rows)))
-            keys = _neighbours_of_best(grid, rows)
+            keys = _neighbours_of_best(grid, rows) if (rows or len(grid.splits[0].train)) <= _SECOND_LOOK_ROWS else []
     held_out = np.cumsum([len(split.test) for split in grid.splits])
     steady = min(int(np.searchsorted(held_out, _STEADY_ROWS)) + 1, covered)
     last = len(grid.splits) if held_out[covered - 1] < _LUCKY_ROWS else covered

@@ -27,15 +27,18 @@ def judge(cells: list[Cell], losses: Mapping[Key, Losses], margin: float) -> Jud
         if cell.status == "ok" and not cell.optimistic:
             cell.verdict = cell.model_verdict = "undecided"
             by_rows[cell.sample_rows or np.inf].append(cell)
-    judgement, settled = None, set[str]()
+    # A cell can get all rows for its encoding's sake alone. So a model is judged at the size where it did best.
+    judged = [cell for equals in by_rows.values() for cell in equals]
+    sizes = {cell.model: cell.sample_rows for cell in sorted(judged, key=lambda cell: -losses[cell.key].splits.mean())}
+    judgement = None
     for _, equals in sorted(by_rows.items(), reverse=True):
         pairs = Pairs([losses[cell.key] for cell in equals])
-        for model in {cell.model for cell in equals} - settled:
+        sizes |= {} if judgement else {equals[pairs.best].model: equals[0].sample_rows}
+        for model in {cell.model for cell in equals if sizes[cell.model] == cell.sample_rows}:
             own = [place for place, cell in enumerate(equals) if cell.model == model]
             leader = pairs.best if pairs.best in own else min(own, key=pairs.levels.__getitem__)
             for place in own:
                 equals[place].model_verdict = _verdict(equals[place], pairs, place, leader, own, margin)[0]
-            settled.add(model)
         judgement = judgement or _judge_all(equals, pairs, margin)
     return judgement or Judgement()
 

@@ -99,3 +99,12 @@ def test_a_sample_proves_nothing():
     cells, _ = judged([losses(base * k) for k in (1, 2, 3, 0.5)], names, sample_rows=[None, 100, 100, 100])
     assert [cell.verdict for cell in cells] == ["best", "undecided", "undecided", "undecided"]
     assert [cell.model_verdict for cell in cells] == ["best", "best", "undecided", "undecided"]
+
+
+def test_a_models_best_encoding_is_not_just_the_one_that_got_all_rows():
+    scores = {("ohe", "ridge"): 0.3, ("numeric", "tree"): 0.5, ("target", "tree"): 0.4}
+    cells = [Cell(method=method, model=model, status="ok") for method, model in scores]
+    cells[2].sample_rows = 4000
+    pushes, shares = np.random.default_rng(0).normal(0, 1e-3, (1, 50)), np.full((1, 50), 0.02)
+    judge(cells, {key: Losses(np.array([score]), score * pushes, shares) for key, score in scores.items()}, 0.02)
+    assert [cell.model_verdict for cell in cells] == ["best", "undecided", "best"]
