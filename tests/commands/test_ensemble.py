@@ -65,7 +65,7 @@ def test_out_of_fold_file_reproduces_the_score_on_the_users_folds(table, tmp_pat
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("classes", "budget"), [(0, None), (3, None), (0, 6), (2, 0.01)])
+@pytest.mark.parametrize(("classes", "budget"), [(0, None), (3, None), (0, 4), (2, 0.01)])
 def test_the_portfolio_gives_a_model_that_holds_on_new_rows(classes, budget, tmp_path):
     model = catbench.ensemble(make_table(200, classes=classes), "y", time_budget=budget)
     new = make_table(400, seed=8, classes=classes)

@@ -180,6 +180,6 @@ def test_every_searched_knob_changes_the_predictions(name, classes):
     short = {"n_estimators": 8} if name in ("rf", "gbr", "xgboost", "lightgbm") else {}
     candidate, default = fit(data, name)
     for knob, span in MODELS[name].space.items():
-        if knob in default.params or not span.optional:
+        if knob in default.params or span.unset is not None:
             low, high = (data.fit(candidate.with_params(short | {knob: end}, {})) for end in (span.low, span.high))
             assert not np.allclose(low.learner.predict(new), high.learner.predict(new)), knob
