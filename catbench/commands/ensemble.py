@@ -71,17 +71,19 @@ def fit_ensemble(experiment: Experiment, with_oof: bool) -> FinalFit:
         fitted = fit_members(experiment, runner, budget, weights)
         blends, held_out = scoring.result()
 
+    # Members that keep their first fold's fit, with the rows that it had.
+    unfitted = {own: own.sample_rows or len(splits[0].train) for own in weights if own not in fitted}
     if budget.is_set:
-        experiment.notice(_left_undone(trials, [member for member in weights if member not in fitted]))
+        experiment.notice(_left_undone(trials, unfitted))
     experiment.mark_optimistic(cells, splits)
     metric = experiment.objective.metric
     scored = {cell.key: len(cell.scores) for cell in cells if cell.status == "ok"}
     records = {own.key: own.records for own in trials.contenders}
     losses = {key: losses_of([records[key][fold] for fold in range(count)], metric) for key, count in scored.items()}
     judge(cells, losses, settings.margin)
-    partial = {own.key: own.sample_rows or len(splits[0].train) for own in weights if own not in fitted}
+    rows_by_key = {own.key: rows for own, rows in unfitted.items()}
     for member in next(blend for blend in blends if blend.chosen).members:
-        member.rows = partial.get((member.method, member.model))
+        member.rows = rows_by_key.get((member.method, member.model))
     fitted = {member: fitted.get(member) or [member.records[0].pipeline] for member in weights}
     members = [
         SavedMember(*member.key, weight / len(fitted[member]), pipeline)
@@ -116,11 +118,11 @@ def _named_contenders(experiment: Experiment) -> list[Contender]:
     ]
 
 
-def _left_undone(trials: Trials, unfitted: list[Contender]) -> str:
+def _left_undone(trials: Trials, unfitted: dict[Contender, int]) -> str:
     """What more time would go to, in the order in which it would."""
     whole, wants = len(trials.experiment.dataset), []
     if unfitted:
-        rows = min(member.sample_rows or len(trials.folds[0].train) for member in unfitted)
+        rows = min(unfitted.values())
         names = listed((member.name for member in unfitted), _NAMES_SHOWN)
         wants.append(f"fitting {names} on all {whole:,} rows, up from {rows:,}")
     if unscored := [own.name for own in trials.contenders if not (own.has_run(trials.all_folds[:1]) or own.is_broken)]:
