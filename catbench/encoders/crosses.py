@@ -1,4 +1,4 @@
-"""`cross`: the target's mean for each pair of values, in the pairs of columns that say more together than apart."""
+"""`cross`: what each pair of values adds, in the pairs of columns that say more together than apart."""
 
 from itertools import islice
 from typing import NamedTuple
@@ -8,8 +8,10 @@ from msgspec import Struct
 
 from catbench.base.seeds import random_stream
 from catbench.base.weights import linearised
-from catbench.encoders.base import Category, Code, Training
-from catbench.encoders.target import estimated_smoothing, shrunk_means
+from catbench.encoders.additive import AdditiveFit
+from catbench.encoders.base import FOLDS, Category, Code, Training
+from catbench.encoders.effects import steadied
+from catbench.encoders.target import estimated_smoothing, shrunk_means, smoothing_for
 from catbench.encoders.unsupervised import drop
 
 MOST_PAIRS = 36  # For several classes, output columns.
@@ -21,6 +23,7 @@ _LEAST_SHARE = 0.001  # Of the unexplained variance. Less is not worth a column.
 _WIDESPREAD_SHARE, _WIDESPREAD_PAIRS = 0.25, 4
 _CELL_PRIOR_ROWS = 3  # In the test, a cell with few rows counts for less.
 _PASSES = 3  # Of fitting each column's own effect in turn. Columns that overlap need more than one.
+_MOST_SMOOTHING = 30.0  # In rows. The pair has passed a test of its own, so it is never taken for noise.
 _KEY_BASE = 2**31
 
 
@@ -62,9 +65,24 @@ def fit_crosses(codes: np.ndarray, crossed: list[int], training: Training, most:
         keys, cells, counts = np.unique(
             _keys(category, partner, training.numbers, codes), return_inverse=True, return_counts=True
         )
-        table, cross_fitted = shrunk_means(Category("", [""] * len(keys), cells, counts, training))
-        found.append((Cross(category, partner, keys, table.astype(np.float32), labels), cross_fitted))
+        pair = Category("", [""] * len(keys), cells, counts, training)
+        table, cross_fitted = shrunk_means(pair) if outputs > 1 else _interaction(pair)
+        values = steadied(pair, table, cross_fitted)
+        found.append((Cross(category, partner, keys, table.astype(np.float32), labels), values))
     return found
+
+
+def _interaction(pair: Category) -> tuple[np.ndarray, np.ndarray]:
+    """As `shrunk_means`, of what the columns' own effects leave. A fold's residuals are from the fit without it."""
+    training, residuals = pair.training, AdditiveFit.of(pair.training).residuals
+    weights = np.ones(len(pair.codes)) if training.weights is None else training.weights
+    totals = np.bincount(pair.codes, residuals[-1] * weights)
+    smoothing = min(smoothing_for(pair, residuals[-1], totals), _MOST_SMOOTHING * weights.mean())
+    others = np.empty((FOLDS, len(pair.levels)))
+    for fold in range(FOLDS):
+        known = weights * (training.folds != fold)
+        others[fold] = np.bincount(pair.codes, residuals[fold] * known) / (np.bincount(pair.codes, known) + smoothing)
+    return np.append(totals / (pair.sizes + smoothing), 0)[:, None], others[training.folds, pair.codes, None]
 
 
 def _keys(category: int, partner: Side, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:

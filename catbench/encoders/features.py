@@ -241,6 +241,7 @@ def fit_features(
     roles = [_ROLES[kinds[place]] for place in scaling.kept] + [role for text in embeddings for role in text.roles]
     codebooks, cross_fitted = _fit_codebooks(viewed, steps, plan.min_count, training)
     paired = _fit_crosses(viewed, steps, training)
+    training.categories, training.shared = [], {}
     crosses = [cross for cross, _ in paired]
     roles += ["effect" for cross in crosses for _ in cross.labels]
     features = Features(scaling, roles, codebooks, any(method.dense for method in methods), views, embeddings, crosses)
@@ -264,7 +265,6 @@ def _fit_codebooks(
             codebooks.append(Codebook(index, step.method.name, code.role, code.labels, lookup, table, code.reader))
             cross_fitted.append(code.cross_fitted)
         columns[index].known.clear()
-    training.categories = []
     return codebooks, cross_fitted
 
 

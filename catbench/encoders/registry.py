@@ -67,7 +67,7 @@ METHODS = {
         Method("words", "Indicators for the words that levels share.", words.shared_words),
         Method(
             CROSS,
-            "Means of the target, for pairs of columns that say more together than apart.",
+            "What a pair of values adds, for columns that say more together than apart.",
             crosses.cross,
             space={"pairs": Range(3, 72, unset=crosses.MOST_PAIRS)},
             needs_target=True,
@@ -113,7 +113,7 @@ def resolve_method(text: str, configured: Mapping[str, Mapping[str, Any]] | None
     if not steps:
         raise unknown_name("method", text, [*METHODS, AUTO])
     # Nobody who asks for the pairs means to lose the columns themselves.
-    return [Step(METHODS["target"], {}), *steps] if [step.method.name for step in steps] == [CROSS] else steps
+    return [Step(METHODS["effect"], {}), *steps] if [step.method.name for step in steps] == [CROSS] else steps
 
 
 def _step(spec: Spec) -> Step:

@@ -43,19 +43,28 @@ def test_columns_that_add_up_get_no_pair(seed):
 def test_a_linear_model_reaches_the_noise():
     assert loss(interacting(), "ohe") > 0.95
     assert loss(interacting(), "ohe+cross") < 0.37
-    assert loss(interacting(), "cross") == loss(interacting(), "target+cross")
+    assert loss(interacting(), "cross") == loss(interacting(), "effect+cross")
 
 
-def test_new_rows_get_the_pairs_mean_and_an_unseen_pair_the_overall_one(tmp_path):
+def test_new_rows_get_what_their_pair_adds_and_an_unseen_pair_nothing():
     table, new = interacting(), interacting(50, seed=1).drop(columns="y")
     new.loc[0, "a"] = "another"
     encoder = catbench.CategoryEncoder("drop+cross").set_output(transform="pandas")
     codes = encoder.fit(table.drop(columns="y"), table.y).transform(new).filter(like="_x_").squeeze()
-    means = table.groupby(["a", "b"]).y.mean()
-    assert codes[0] == pytest.approx(table.y.mean())
-    assert codes[1:].tolist() == pytest.approx(
-        [means[pair] for pair in zip(new.a[1:], new.b[1:], strict=True)], abs=0.05
+    planted = [2 * ((int(a[1]) + int(b[1])) % 2) - 1 for a, b in zip(new.a[1:], new.b[1:], strict=True)]
+    assert codes[0] == 0
+    assert codes[1:].tolist() == pytest.approx(planted, abs=0.25)
+
+
+def test_a_rows_own_target_does_not_reach_a_thin_pairs_value():
+    table = interacting(500)
+    table["a"] += np.random.default_rng(1).choice(["x", "y"], len(table))
+    encoder = catbench.CategoryEncoder("drop+cross").set_output(transform="pandas")
+    before, after = (
+        encoder.fit_transform(table.drop(columns="y"), y).filter(like="_x_").iloc[:, 0]
+        for y in (table.y, table.y + (table.index == 0))
     )
+    assert abs(after[0] - before[0]) < 0.01 < 0.08 < (after - before).abs().max()
 
 
 @pytest.mark.parametrize("model", ["ridge", "knn"])

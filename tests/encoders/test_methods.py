@@ -12,7 +12,7 @@ from sklearn import preprocessing
 from sklearn.linear_model import Ridge
 
 from catbench.base.errors import CatbenchError
-from catbench.encoders import effects
+from catbench.encoders import additive
 from catbench.encoders.base import Category, Training
 from catbench.encoders.registry import resolve_method
 
@@ -113,7 +113,7 @@ def test_the_joint_fit_is_scikit_learns_ridge():
     random = np.random.default_rng(0)
     numbers, codes, y = random.uniform(-1, 1, (300, 2)), random.integers(0, 9, 300), random.normal(size=300)
     category = Category("c", list("abcdefghi"), codes, np.bincount(codes), Training(numbers, None, [], None, ()))
-    solution = effects._Design(numbers, [category], None).solve(y, np.array([5.0]))
+    solution = additive._Design(numbers, [category], None).solve(y, np.array([5.0]))
     expected = Ridge(alpha=5).fit(np.hstack([numbers, np.eye(9)[codes]]), y).coef_
     np.testing.assert_allclose(solution[1:], expected, atol=1e-3)
 
