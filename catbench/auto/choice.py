@@ -13,6 +13,7 @@ from catbench.base.results import ColumnChoice
 from catbench.data.dataset import Dataset
 from catbench.encoders.features import FeaturePlan, evidence_of
 from catbench.encoders.integers import fit_integer_views
+from catbench.encoders.registry import CROSS
 from catbench.encoders.words import MOST_WORDS
 from catbench.models.base import ColumnUse
 from catbench.models.objective import Objective
@@ -22,19 +23,17 @@ _WORD_COLUMNS = 2  # More columns than this share the words that these would get
 _NARROWER = ("effect", "dbe-sorted", "numeric")  # What a column falls back on under a cap on width, best first.
 
 _Playbook = dict[Tier, str]
+_HEARD: tuple[Tier, ...] = ("pair", "fed", "faint", "thin")
 _PLAYBOOKS: dict[ColumnUse, _Playbook] = {
     # One weight per column, so a column per level wherever the rows can pay for it.
-    "adds": {"pair": "ohe", "few": "ohe", "fed": "ohe", "thin": "effect"},
+    "adds": {"pair": "ohe", "fed": "ohe", "faint": "effect", "thin": "effect"},
     # One cut at a time, so levels lined up by their effect. Counts and indicators let a cut single one out.
-    "splits": {"pair": "numeric", "few": "effect+count", "fed": "ohe+effect+count", "thin": "effect+count"},
-    # Columns are drawn at random, so each weak one crowds out the others.
-    "draws": {"pair": "numeric", "few": "effect", "fed": "effect+count", "thin": "effect+count"},
-    # Levels with like effects should lie close, and rows of one level closer still. `target` differs a little from fold
-    # to fold, so a row's exact twin, however noisy its target, does not take all the weight.
-    "measures": {"pair": "effect+target", "few": "effect+target", "fed": "ohe+effect", "thin": "ohe+effect"},
+    "splits": {"pair": "numeric", "fed": "ohe+effect+count", "faint": "ohe+effect+count", "thin": "effect+count"},
+    # Levels with like effects should lie close. `target` differs a little from fold to fold, which keeps a forest's
+    # trees unlike each other, and a row's exact twin from taking all of the neighbours' weight.
+    "draws": dict.fromkeys(_HEARD, "effect+target+count"),
+    "measures": dict.fromkeys(_HEARD, "effect+target"),
 }
-# Class shares need many neighbours, which one level's rows cannot supply.
-_FOR_CLASSES: dict[ColumnUse, _Playbook] = {"measures": dict.fromkeys(("pair", "few", "fed", "thin"), "target")}
 
 
 def choose_methods(
@@ -46,9 +45,10 @@ def choose_methods(
     if not (columns := column_facts(training, plan, objective)):
         return []
     use = candidate.family.column_use
-    playbook = _PLAYBOOKS[use] | (_FOR_CLASSES.get(use, {}) if training.schema.classes else {})
+    # Only these models cannot learn for themselves how columns interact. A pair's width belongs to no one column.
+    methods = _methods(columns, _PLAYBOOKS[use], crossed=use == "adds" and plan.max_width is None)
     weakest_first = [column.name for column in sorted(columns, key=lambda column: column.strength)]
-    best = WidthCap(training, plan, objective, weakest_first, _NARROWER).narrowed(_methods(columns, playbook))
+    best = WidthCap(training, plan, objective, weakest_first, _NARROWER).narrowed(methods)
     places = {column.name: column.place for column in columns}
     # It costs a fit of its own, so one split measures it for all.
     matters = {} if split_index else recoverable_shares(training, places, plan, candidate, objective)
@@ -61,11 +61,12 @@ def with_choices(plan: FeaturePlan, choices: list[ColumnChoice]) -> FeaturePlan:
     return replace(plan, per_column=plan.per_column | {choice.column: choice.method for choice in choices})
 
 
-def _methods(columns: list[ColumnFacts], playbook: _Playbook) -> Methods:
+def _methods(columns: list[ColumnFacts], playbook: _Playbook, crossed: bool) -> Methods:
     most = -(-MOST_WORDS * _WORD_COLUMNS // (sum(column.spelling_tells for column in columns) or 1))
     words = f"words(most={most})" if most < MOST_WORDS else "words"
     methods = {}
     for column in columns:
         parts = [playbook.get(column.tier), words if column.spelling_tells else None]
+        parts.append(CROSS if crossed and column.tier in playbook else None)
         methods[column.name] = "+".join(filter(None, parts)) or "drop"
     return methods

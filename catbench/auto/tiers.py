@@ -12,12 +12,13 @@ from catbench.encoders.target import estimated_smoothing, explained_share
 from catbench.encoders.words import vocabulary_of
 from catbench.models.objective import Objective
 
-# Past a few levels, a column is `fed` if they have many rows each, and `silent` if neither they nor their
-# sizes go with the target by more than chance.
-Tier = Literal["pair", "few", "fed", "thin", "silent"]
+# A column is `fed` if its levels are few or have many rows each, `faint` if they then differ only a little, and
+# `silent` if they are many and neither they nor their sizes go with the target by more than chance.
+Tier = Literal["pair", "fed", "faint", "thin", "silent"]
 
 _FEW_LEVELS = 16  # Up to here, a column per level is cheap and each level has rows enough.
 _FED_ROWS = 50  # Per level. With fewer, an indicator adds more noise than it adds to the level's shrunk effect.
+_CLEAR_RATIO = 5.0  # Of the variance between levels to chance. Under it, shrinking their effects pays.
 # Spelling matters only for levels with too few rows to speak for themselves, and only if they hold a share of the rows.
 _RARE_ROWS, _RARE_SHARE = 10, 0.1
 _SPELLING_ROWS, _SPELLING_SHARE = 1500, 0.1  # The larger is enough to find a word that is worth a column.
@@ -58,12 +59,16 @@ def column_facts(training: Dataset, plan: FeaturePlan, objective: Objective) -> 
 def _tier(codes: np.ndarray, deviations: np.ndarray) -> Tier:
     counts = np.bincount(codes)
     seen = np.flatnonzero(counts)
-    if len(seen) <= _FEW_LEVELS:
-        return "pair" if len(seen) <= 2 else "few"
-    smoothings = [estimated_smoothing(counts[seen], np.bincount(codes, own)[seen], own) for own in deviations.T]
-    if np.isinf(smoothings).all() and not _goes_with(np.log(counts[codes, None]), deviations, _COUNT_EVIDENCE):
-        return "silent"
-    return "fed" if len(codes) >= _FED_ROWS * len(seen) else "thin"
+    if len(seen) <= 2:
+        return "pair"
+    if len(seen) > _FEW_LEVELS:
+        smoothings = [estimated_smoothing(counts[seen], np.bincount(codes, own)[seen], own) for own in deviations.T]
+        if np.isinf(smoothings).all() and not _goes_with(np.log(counts[codes, None]), deviations, _COUNT_EVIDENCE):
+            return "silent"
+        if len(codes) < _FED_ROWS * len(seen):
+            return "thin"
+    clear = explained_share(codes, deviations) * len(codes) >= (_CLEAR_RATIO - 1) * (len(seen) - 1)
+    return "fed" if clear else "faint"
 
 
 def _with_joint_effect(training: Dataset, plan: FeaturePlan, objective: Objective) -> set[int]:

@@ -139,3 +139,13 @@ def test_a_config_is_written_only_for_auto_and_never_over_a_file(table_file, tmp
         compare(table_file, "y", write_config=tmp_path / "new.toml")
     with pytest.raises(CatbenchError, match="may hold your edits"):
         compare(table_file, "y", methods="auto", write_config=table_file)
+
+
+def test_only_models_that_add_columns_up_get_pairs():
+    random = np.random.default_rng(0)
+    a, b = random.integers(0, 4, (2, 800))
+    table = pd.DataFrame({"a": np.char.add("a", a.astype(str)), "b": np.char.add("b", b.astype(str))})
+    table["y"] = (a + b) % 2 + random.normal(0, 0.2, len(table))
+    result = compare(table, "y", methods="auto", models="ridge,lightgbm", repeats=2)
+    assert result.cell("auto", "ridge").mean < 0.23
+    assert not any("cross" in choice.method for choice in result.cell("auto", "lightgbm").choices)
