@@ -16,7 +16,6 @@ from catbench.models.registry import Candidate
 from catbench.search.ensembling.members import Contender
 
 _MANY_CLASSES = 20  # Boosting grows a tree for each class, and `target` gives each a column. Past this, both crawl.
-_MOST_DENSE_LEVELS = 700  # Past this, kernels and networks on one-hot columns are slow and poor.
 _FEWEST_SAMPLED = 4  # Columns per tree. With fewer, trees cannot learn how columns interact.
 _VARIANTS, _MOVE = 24, 0.6  # A move is the spread of a knob's logarithm.
 
@@ -42,7 +41,7 @@ def portfolio(dataset: Dataset, folds: list[Split], objective: Objective, with_e
 
 
 def _for_most_tables(dataset: Dataset, rows: int, objective: Objective) -> tuple[list[_Entry], list[_Entry]]:
-    """In the order in which they lowered the loss most for their time, on eleven public tables."""
+    """In the order in which they lowered the loss most for their time, on sixteen public tables."""
     small, classes = rows < SMALL_ROWS, len(dataset.schema.classes)
     columns = max(dataset.numbers.shape[1] + dataset.codes.shape[1], 1)
 
@@ -53,35 +52,36 @@ def _for_most_tables(dataset: Dataset, rows: int, objective: Objective) -> tuple
             return {"learning_rate": 0.04, "n_estimators": round(length * (14 if classes else 25)), **knobs}
         return {"learning_rate": 0.12 if classes > 2 else rate, "n_estimators": 1200, "patience": 35, **knobs}
 
-    rich, worded = "target+count+words", "numeric+count+words(most=300)"
+    rich, worded = "effect+count+words", "numeric+count+words(most=300)"
     forest = {"extra_trees": True, "n_estimators": 60, "max_features": 0.4, "min_samples_split": 2 if classes else 4}
     random_cuts = {"extra_trees": True, "num_leaves": 12 if small else 48, "min_child_samples": 5}
     squared = not (classes or objective.power or objective.quantile)  # Huber's loss can stand in for that alone.
-    narrow = sum(map(len, dataset.levels)) <= _MOST_DENSE_LEVELS
+    robust = boosted(20, 0.3, 0.1, objective="huber", alpha_scale=0.4)
+    trees = _Entry("effect+count+words(most=30)", "rf-extra", 7, forest)
+    network = {"units": 96, "layers": 2, "max_iter": 30, "learning_rate_init": 0.004, "alpha": round(1500 / rows, 3)}
     usual = [
-        _Entry("target+count+cross", "lightgbm", 1.5),
+        _Entry("effect+count", "lightgbm", 1.6),
+        _Entry("effect+cross", "svr", 1.9),
         _Entry("ohe", "lightgbm", 1.5),
-        _Entry("target+words", "svr", 1.5),
-        _Entry("target+cross", "svr", 1.4),
+        _Entry("effect+words", "svr", 1.8),
         _Entry(worded, "lightgbm-slow", 4, boosted(16, 0.25, num_leaves=8 if small else 31, max_bin=511)),
-        _Entry(f"{rich}+cross", "lightgbm-extra", 5, boosted(20, 0.5, **random_cuts)),
-        _Entry("target", "lightgbm-shallow", 1.2, boosted(20, 0.5, 0.1, num_leaves=4)),
-        _Entry("ohe", "ridge", 0.3),
-        _Entry(rich, "lightgbm-robust", 4.6, boosted(20, 0.3, 0.1, objective="huber", alpha_scale=0.4))
-        if squared
-        else _Entry("numeric+count", "rf-extra", 4.6, forest),
-        _Entry("numeric+count", "lightgbm-deep", 4, boosted(8, 0.3, num_leaves=127, max_bin=1023)),
-        *([_Entry("ohe+words", "svr", 2.3)] if narrow else []),
-        _Entry(f"{rich}+cross", "mlp", 3.6),
-        _Entry("target", "knn", 0.5),
+        _Entry("target", "lightgbm-shallow", 1.4, boosted(20, 0.5, 0.1, num_leaves=4)),
+        _Entry("target+count+words", "lightgbm-robust", 4.3, robust) if squared else trees,
+        _Entry("target+count+words+cross", "lightgbm-extra", 6, boosted(20, 0.5, **random_cuts)),
+        _Entry("ohe+cross", "ridge", 1.1),
+        _Entry("numeric+count", "xgboost", 3, boosted(10, 0.4, subsample=0.8, max_depth=4 if small else 8)),
+        _Entry("target", "knn", 0.6),
+        _Entry(f"{rich}+cross", "mlp", 3.3),
+        _Entry("numeric+count", "lightgbm-deep", 4.5, boosted(8, 0.3, num_leaves=127, max_bin=1023)),
     ]
     extras = [
-        _Entry("numeric+count", "xgboost", 2.4, boosted(10, 0.4, subsample=0.8, max_depth=4 if small else 8)),
+        _Entry(rich, "lightgbm-robust", 5.4, robust) if squared else _Entry("numeric+count", "rf-extra", 3, forest),
+        *([] if small or classes else [_Entry("effect+words+cross", "svr-fine", 9, {"landmarks": 1500, "C": 3.0})]),
         _Entry("ohe+words", "lightgbm-slow", 6.8, boosted(16, 0.3, min_child_samples=3)),
-        _Entry("target+numeric+count", "rf-extra", 6.3, forest),
+        *([trees] if squared else []),
+        _Entry("effect+count+cross", "lightgbm-slow", 4.8, boosted(10, 0.3, 0.05, subsample=0.8)),
+        *([] if small else [_Entry(rich, "mlp-deep", 10, network)]),
         _Entry("native+count", "lightgbm-slow", 2.6, boosted(10, 0.3, subsample=0.8)),
-        _Entry("target+count+cross", "lightgbm-slow", 3.4, boosted(10, 0.3, 0.05, subsample=0.8)),
-        *([_Entry("ohe+words", "mlp", 3.8)] if narrow else []),
     ]
     return usual, extras
 
