@@ -24,7 +24,7 @@ PEERS = {
 }
 # AutoGluon's, on tables that played no part in choosing the portfolio.
 LEFT_OUT = {"loans": 3.65293, "telco_churn": 0.40317, "flights": 39.17623, "texas_housing": 0.08163}
-TUNING_SHARE = 0.75  # Of the seconds. `train` has the rest.
+TUNING_SHARE = 0.7  # Of the seconds. `train` has the rest.
 
 
 def held_out_loss(task: Task, scratch: Path, *commands: list[object]) -> tuple[float, float, float]:

@@ -26,12 +26,13 @@ from catbench.runner.runner import Runner, open_runner
 from catbench.search.tuning.halving import search
 from catbench.search.tuning.screen import Screen
 from catbench.search.tuning.trials import Tuner, score_pipelines
+from catbench.stats.pairs import Losses
 from catbench.stats.verdicts import judge
 from catbench.storage.parameters import describe_search
 
 DEFAULT_TRIALS = 20
 # Joined methods that often win once tuned. They are searched unless the user names methods.
-_JOINED_METHODS = ("target+count+cross", "target+numeric+words")
+_JOINED_METHODS = ("effect+cross", "effect+count+words")
 _SEARCH_FOLDS, _ENOUGH_ROWS = 3, 5_000  # A trial runs only the folds that it takes to hold out that many rows.
 _SCORING_ROWS = 2  # A fit that is scored has at most this many times the rows of one in the search.
 _CLOSING_SECONDS = 0.5
@@ -91,7 +92,8 @@ def run_tuning(data: Data | None, settings: Settings, watcher: Watcher | None = 
     metric = experiment.objective.metric
     searched = {key: _cell(key, defaults[key], latest[key], tuners, metric) for key in chosen}
     losses = {key: losses_of(latest[key], metric) for key, cell in searched.items() if cell.status == "ok"}
-    judgement = judge(list(searched.values()), losses, settings.margin)
+    favourite = None if settings.nested else _favourite(tuners, losses)
+    judgement = judge(list(searched.values()), losses, settings.margin, favourite)
     cells = [screen.cell(key) if screen and key not in searched else searched[key] for key in grid]
     result = experiment.result("tune", splits, cells, search=searched_rows, interrupted=interrupted, **vars(judgement))
     if interrupted:
@@ -141,9 +143,24 @@ def _search(
     return False
 
 
+def _favourite(tuners: list[Tuner], held_out: dict[Key, Losses]) -> Key | None:
+    """The lowest loss over the search's folds and the held-out rows together. Those rows alone often pick by luck."""
+
+    def total(tuner: Tuner) -> float:
+        searched = sum(len(fold.test) for fold in tuner.folds)
+        return searched * tuner.loss + len(tuner.scored_on.test) * float(held_out[tuner.key].splits[0])
+
+    best = min((tuner for tuner in tuners if tuner.key in held_out and tuner.best.losses), key=total, default=None)
+    return best.key if best else None
+
+
 def _check_searched(experiment: Experiment, late: bool, tuners: list[Tuner]) -> None:
     """Parameters from a search that never ran must not pass for tuned ones, or replace earlier ones."""
-    settings, remedy = experiment.settings, "Raise --time-budget, or name fewer --methods or --models."
+    settings = experiment.settings
+    fewer = (
+        "lower --repeats: --nested searches every split anew" if settings.nested else "name fewer --methods or --models"
+    )
+    remedy = f"Raise --time-budget, or {fewer}."
     needed = min(2, settings.trials or 2)  # The first trial is the default parameters.
     searched = [len(tuner.trials) >= needed for tuner in tuners if tuner.candidate.family.space]
     if (searched or late) and not any(searched):
@@ -156,7 +173,7 @@ def _cell(key: Key, defaults: list[Record], latest: list[Record], tuners: list[T
     if late := next((record for record in defaults if record.status == "late"), None):
         return Cell(method=key[0], model=key[1], status="skipped", reason=late.reason)
     default, cell = make_cell(*key, defaults, metric), make_cell(*key, latest, metric)
-    if tuner := next((tuner for tuner in tuners if (tuner.method, tuner.candidate.label) == key), None):
+    if tuner := next((tuner for tuner in tuners if tuner.key == key), None):
         cell.tuned, cell.tuned_encoding, cell.trials = tuner.best.params, tuner.best.encoding, len(tuner.trials)
     cell.default_mean, cell.default_scores = default.mean, default.scores
     return cell

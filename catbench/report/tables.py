@@ -116,6 +116,8 @@ def tuning_table(result: Result) -> TextTable:
             rows.append([cell.model, cell.method, "", score_entry(result, cell), "", ""])
     searched = [cell for cell in result.cells if not cell.stopped_early]
     caption = f"{_legend(structs.replace(result, cells=searched))} Scored on rows that the search never saw."
+    if len(searched) > 1 and not result.settings.get("nested"):
+        caption += " The search's own folds help to pick the best."
     if screened := len(result.cells) - len(searched):
         caption += f" {counted(screened, 'other pipeline')} fell behind on a sample, and got no trials."
     return TextTable(heading(result), ["model", "method", "default", "tuned ", "loss", "trials"], rows, [], caption, 2)

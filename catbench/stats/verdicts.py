@@ -20,8 +20,11 @@ class Judgement:
     possible_gain: float | None = None
 
 
-def judge(cells: list[Cell], losses: Mapping[Key, Losses], margin: float) -> Judgement:
-    """Set each cell's verdicts. Only cells that trained on as many rows are set against each other."""
+def judge(cells: list[Cell], losses: Mapping[Key, Losses], margin: float, favourite: Key | None = None) -> Judgement:
+    """Set each cell's verdicts. Only cells that trained on as many rows are set against each other.
+
+    A `favourite`, which other rows have picked, is the best unless these show that it is worse.
+    """
     by_rows: dict[float, list[Cell]] = defaultdict(list)
     for cell in cells:
         if cell.status == "ok" and not cell.optimistic:
@@ -33,6 +36,9 @@ def judge(cells: list[Cell], losses: Mapping[Key, Losses], margin: float) -> Jud
     judgement = None
     for _, equals in sorted(by_rows.items(), reverse=True):
         pairs = Pairs([losses[cell.key] for cell in equals])
+        for place in (place for place, cell in enumerate(equals) if cell.key == favourite):
+            if pairs.p_value(place, range(len(equals))) >= ALPHA:
+                pairs.best = place
         sizes |= {} if judgement else {equals[pairs.best].model: equals[0].sample_rows}
         for model in {cell.model for cell in equals if sizes[cell.model] == cell.sample_rows}:
             own = [place for place, cell in enumerate(equals) if cell.model == model]

@@ -108,3 +108,14 @@ def test_a_models_best_encoding_is_not_just_the_one_that_got_all_rows():
     pushes, shares = np.random.default_rng(0).normal(0, 1e-3, (1, 50)), np.full((1, 50), 0.02)
     judge(cells, {key: Losses(np.array([score]), score * pushes, shares) for key, score in scores.items()}, 0.02)
     assert [cell.model_verdict for cell in cells] == ["best", "undecided", "best"]
+
+
+@pytest.mark.parametrize(("gap", "best"), [(0.002, "b"), (0.2, "a")])
+def test_a_favourite_is_best_unless_shown_worse(gap, best):
+    random = np.random.default_rng(0)
+    first = random.uniform(1, 2, ROWS)
+    noise = random.normal(0, 0.2, ROWS)
+    found = {("a", "m"): losses(first), ("b", "m"): losses(first + noise - noise.mean() + gap)}
+    cells = [Cell(method=method, model="m", status="ok") for method in "ab"]
+    judge(cells, found, 0.0, favourite=("b", "m"))
+    assert [cell.method for cell in cells if cell.verdict == "best"] == [best]

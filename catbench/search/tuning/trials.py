@@ -42,6 +42,10 @@ class Tuner:
     exhausted: bool = False
 
     @property
+    def key(self) -> Key:
+        return self.method, self.candidate.label
+
+    @property
     def best(self) -> Trial:
         """The default, unless a trial gains more than its standard error. The best of many is often just lucky."""
         whole = [trial for trial in self.trials if len(trial.losses) == len(self.folds)]
