@@ -21,6 +21,7 @@ from catbench.commands.train.run import fit_pipeline
 from catbench.commands.train.winner import training_settings
 from catbench.io.apart import joined
 from catbench.io.frames import as_polars, spelled_levels
+from catbench.io.names import unique_names
 
 Names = str | list[str] | None
 
@@ -69,7 +70,7 @@ class _Estimator(BaseEstimator):
         values = column_or_1d(y, warn=True)
         return check_array(values, dtype=dtype, ensure_2d=False, ensure_min_samples=2, input_name="y", estimator=self)
 
-    def _fit(self, X: Any, values: np.ndarray, name: object) -> None:
+    def _fit(self, X: Any, values: np.ndarray, name: object, weights: np.ndarray | None) -> None:
         import pandas as pd
 
         data, target = joined(named_frame(self, X, reset=True), pd.Series(values, name=name))
@@ -79,6 +80,11 @@ class _Estimator(BaseEstimator):
         if self.time_budget is not None:
             own |= {"methods": own.pop("method"), "models": own.pop("model")}
         options = (own.pop("options") or {}) | {"target": target, "task": self._task}
+        if weights is not None:
+            if options.get("weight"):
+                raise CatbenchError("Give the weights once: as sample_weight, or as the option weight.")
+            (column,) = unique_names(["sample_weight"], map(str, data.columns))
+            data, options["weight"] = joined(data, pd.Series(weights, name=column))
         if self.time_budget is None:
             fit = partial(fit_pipeline, may_score_on_training=True)
             self.model_ = fit_model(fit, data, training_settings(own | options, None, None))
@@ -90,6 +96,17 @@ class _Estimator(BaseEstimator):
         return self.model_.predict(as_polars(named_frame(self, X, reset=False)), **options)
 
 
+def _weights(sample_weight: Any, rows: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape not in ((), (rows,)):
+        raise CatbenchError(f"y has {rows:,} rows and sample_weight has the shape {weights.shape}. Give one for each.")
+    if not weights.any():
+        raise CatbenchError("sample_weight is zero for every row, so no row counts. Give some a weight above zero.")
+    return np.full(rows, weights)
+
+
 class Regressor(RegressorMixin, _Estimator):
     """`train`, or given a `time_budget` in seconds `ensemble`, on a table as it comes.
 
@@ -99,8 +116,9 @@ class Regressor(RegressorMixin, _Estimator):
 
     _task = "regression"
 
-    def fit(self, X: Any, y: Any) -> Self:
-        self._fit(X, self._targets(y, np.float64), getattr(y, "name", None))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        values = self._targets(y, np.float64)
+        self._fit(X, values, getattr(y, "name", None), _weights(sample_weight, len(values)))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -116,15 +134,17 @@ class Classifier(ClassifierMixin, _Estimator):
 
     _task = "classification"
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         values = self._targets(y, None)
         check_classification_targets(values)
-        if len(classes := np.unique(values)) < 2:
-            raise CatbenchError("y has one class, so there is nothing to predict.")
-        self._fit(X, values, getattr(y, "name", None))
-        self.classes_, self._labels = classes, spelled_levels(classes)
+        weights = _weights(sample_weight, len(values))
+        if len(np.unique(values if weights is None else values[weights != 0])) < 2:
+            raise CatbenchError("The rows of y that count have one class, so there is nothing to predict.")
+        self._fit(X, values, getattr(y, "name", None), weights)
+        self.classes_ = np.unique(values)
+        self._labels = spelled_levels(self.classes_)
         known = self.model_.saved.schema.classes
-        if len(known) != len(classes) or set(known) != set(self._labels):
+        if len(known) != len(self.classes_) or set(known) != set(self._labels):
             del self.model_
             raise CatbenchError(
                 f"Some classes of y read as gaps or as each other, leaving {listed(known)}. Rename them."

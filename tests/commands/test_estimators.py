@@ -12,14 +12,17 @@ import catbench
 
 QUICK = {"method": "ohe", "model": "ridge"}
 # The whole set passes too, but fits hundreds of models.
-CHECKS = ("cloneable", "fit2d_1sample", "fit2d_1feature", "classifiers_classes", "unfitted", "n_features_in_after")
+CHECKS = (
+    *("cloneable", "fit2d_1sample", "fit2d_1feature", "classifiers_classes", "unfitted", "n_features_in_after"),
+    "sample_weight",
+)
 
 
 @pytest.mark.parametrize("kind", [catbench.Regressor, catbench.Classifier])
 def test_scikit_learns_checks(kind):
     checks = estimator_checks_generator(kind(**QUICK, n_jobs=1))
     chosen = [(estimator, check) for estimator, check in checks if any(name in repr(check) for name in CHECKS)]
-    assert len(chosen) >= 5
+    assert len(chosen) >= 12
     for estimator, check in chosen:
         check(estimator)
 
@@ -40,6 +43,27 @@ def test_classes_keep_their_type_and_order(labels):
     fitted = catbench.Classifier(**QUICK, n_jobs=1).fit(X, y)
     assert fitted.predict([[-2], [2]]).tolist() == labels
     assert fitted.classes_[fitted.predict_proba([[-2], [2]]).argmax(axis=1)].tolist() == labels
+
+
+def test_sample_weight_sets_how_much_each_row_counts():
+    random = np.random.default_rng(0)
+    X = pl.DataFrame({"sample_weight": ["a", "b"] * 100})  # A feature may have that name.
+    y, weights = random.normal(size=200) + np.tile([0, 0, 10, 20], 50), np.tile([1, 3, 3, 1], 50)
+    fitted = catbench.Regressor("ohe", "tree", metric="rmse", n_jobs=1).fit(X, y, sample_weight=weights)
+    means = [np.average(y[start::2], weights=weights[start::2]) for start in (0, 1)]
+    assert fitted.predict(X[:2]) == pytest.approx(means, rel=1e-4)
+    with pytest.raises(catbench.CatbenchError, match="is -1"):
+        fitted.fit(X, y, sample_weight=-weights)
+    with pytest.raises(catbench.CatbenchError, match="weights once"):
+        fitted.set_params(options={"weight": "sample_weight"}).fit(X, y, sample_weight=weights)
+
+
+def test_a_class_of_no_weight_is_not_learned():
+    table = make_table(classes=3)
+    X, y = table.drop(columns="y"), table.y
+    fitted = catbench.Classifier(**QUICK, n_jobs=1).fit(X, y, sample_weight=y != "class 1")
+    assert fitted.predict_proba(X)[:, 1].max() < 0.01
+    assert (fitted.predict(X) == y)[y != "class 1"].mean() > 0.9
 
 
 def test_a_time_budget_gives_an_ensemble():
