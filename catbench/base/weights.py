@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from catbench.base.numbers import is_whole
+
 # Whole numbers that average more than this stand for a population, and not for rows that were seen.
 _MOST_REPEATS = 10
 
 
 def are_repeats(weights: np.ndarray) -> bool:
-    return bool(weights.mean() <= _MOST_REPEATS and not (weights % 1).any())
+    return bool(weights.mean() <= _MOST_REPEATS) and is_whole(weights)
 
 
 def as_rows(weights: np.ndarray) -> np.ndarray:

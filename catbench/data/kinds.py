@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from catbench.base.errors import CatbenchError
+from catbench.base.numbers import is_whole
 from catbench.base.settings import Kind
 from catbench.data.date_text import first_year
 from catbench.data.duration_text import HOURS_MINUTES, MINUTES_SECONDS
@@ -239,10 +240,6 @@ class KindJudge:
         if level_keys(order).is_duplicated().any():
             raise CatbenchError(f"The order of column {column.name} names a level twice. Name each once.")
         return order
-
-
-def is_whole(values: np.ndarray) -> bool:
-    return not (values[:100] % 1 > 0).any() and not (np.floor(values) < values).any()
 
 
 def _marked_and_present(cells: Cells, markers: list[str]) -> tuple[np.ndarray, np.ndarray]:

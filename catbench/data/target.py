@@ -5,11 +5,11 @@ from msgspec.structs import replace
 
 from catbench.base.errors import CatbenchError
 from catbench.base.metrics import METRICS
+from catbench.base.numbers import is_whole
 from catbench.base.settings import Settings, Task
 from catbench.base.specs import parse_spec
 from catbench.base.text import counted, listed
 from catbench.data.findings import quoted
-from catbench.data.kinds import is_whole
 from catbench.data.levels import find_levels, match_levels, report_case
 from catbench.data.scan import Cells
 from catbench.data.schema import Column

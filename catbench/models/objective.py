@@ -8,6 +8,7 @@ from msgspec import Struct
 from catbench.base.errors import CatbenchError, unknown_name
 from catbench.base.imported_metric import ImportedMetric, examine_metric
 from catbench.base.metrics import METRICS, Metric, metric_named
+from catbench.base.numbers import is_whole
 from catbench.base.settings import Settings
 from catbench.base.specs import parse_spec
 from catbench.base.text import counted, listed
@@ -125,7 +126,7 @@ def _are_counts(values: np.ndarray) -> bool:
     """Whether values that are not negative count things. Amounts in whole units are hardly ever small."""
     above_zero = values[values > 0]
     small = int(np.count_nonzero(above_zero <= _SMALL_COUNT))
-    return not (values % 1).any() and small >= _SMALL_COUNT_SHARE * len(above_zero)
+    return is_whole(values) and small >= _SMALL_COUNT_SHARE * len(above_zero)
 
 
 def positive_by_default(target: Column, second_share: float) -> int:
