@@ -14,6 +14,7 @@ import typer
 from catbench import __version__
 from catbench.base.errors import CatbenchError
 from catbench.cli.console import guard_streams, say, silence
+from catbench.cli.options import Command
 
 # Each is a module of this package with a function called `command`.
 COMMANDS = {
@@ -59,7 +60,8 @@ def build_app(commands: Collection[str] = COMMANDS) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     for name in commands:
-        app.command(name, short_help=COMMANDS[name])(import_module(f"catbench.cli.{name.replace('-', '_')}").command)
+        module = import_module(f"catbench.cli.{name.replace('-', '_')}")
+        app.command(name, cls=Command, short_help=COMMANDS[name])(module.command)
     return app
 
 

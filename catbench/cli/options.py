@@ -2,11 +2,13 @@
 
 import functools
 import inspect
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from catbench.base.settings import DEFAULT_METHODS, Fill, Format, Settings, Strategy, Task
 
@@ -22,6 +24,27 @@ NewData = Annotated[str, typer.Argument(metavar="DATA", help="CSV, Parquet or Ex
 AllowImport = Annotated[
     list[str] | None, typer.Option(metavar="PACKAGES", help="Packages that the saved file may import.")
 ]
+_METRICS = "{metrics}"
+
+
+class Command(TyperCommand):
+    """Names the metrics only once it is chosen, since their list imports NumPy and `catbench --help` should not."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        for option in self.params:
+            if isinstance(option, TyperOption) and option.help and _METRICS in option.help:
+                option.help = option.help.replace(_METRICS, _metric_names())
+        return super().get_params(ctx)
+
+
+def _metric_names() -> str:
+    from catbench.base.metrics import METRICS
+
+    groups: dict[Task | None, list[str]] = {"regression": [], "classification": [], None: []}
+    for metric in METRICS.values():
+        params = ",".join(f"{name}={value:g}" for name, value in metric.params.items())
+        groups[metric.task].append(shlex.quote(f"{metric.name}({params})") if metric.with_params else metric.name)
+    return "Numbers: {}. Classes: {}. Either: {}.".format(*map(", ".join, groups.values()))
 
 
 def _flag(kind: Any, help: str, *names: str, metavar: str | None = None) -> tuple[Any, str, tuple[str, ...], Any]:
@@ -55,13 +78,7 @@ _PANELS = {
         "models": _flag(str, "Comma list, 'all' or 'paper'. Default: all.", metavar="LIST"),
         "model": _flag(str, "Model, such as ridge or 'lightgbm(num_leaves=63)'.", metavar="NAME"),
         "params": _flag(str, "'default' (ours), 'library' (each library's own) or a file from tune.", metavar="SET"),
-        "metric": _flag(
-            str,
-            "Numbers: rmsle, rmse, mae, r2, poisson, 'tweedie(power=1.5)', mape, smape, 'pinball(q=0.9)'. "
-            "Classes: logloss, brier, auc, pr-auc, accuracy, balanced-accuracy, f1, mcc, kappa. "
-            "Or module:function. Default: chosen to fit the target.",
-            metavar="NAME",
-        ),
+        "metric": _flag(str, f"{_METRICS} Or module:function. Default: chosen to fit the target.", metavar="NAME"),
         "positive": _flag(
             str,
             "Class that f1, pr-auc and a cut-off refer to. Default: 1, yes or true, or else the rarer.",

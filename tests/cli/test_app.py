@@ -6,6 +6,8 @@ from contextlib import suppress
 import pytest
 from processes import running
 
+from catbench.base.metrics import METRICS
+
 pty = pytest.importorskip("pty")
 
 ESCAPE = "\x1b]0;title\x07\x9b2J"
@@ -48,3 +50,9 @@ def test_a_signal_leaves_no_copy_of_piped_data(tmp_path, table, monkeypatch, nam
         process.stdin.close()
         assert process.wait(30) == 130
     assert not any(tmp_path.iterdir())
+
+
+def test_the_help_names_every_metric(cli):
+    shown = "".join(cli("compare", "--help").stdout.split())
+    assert "Numbers:rmsle," in shown and "'tweedie(power=1.5)'" in shown
+    assert [name for name in METRICS if name not in shown] == []
