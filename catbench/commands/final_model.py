@@ -23,6 +23,7 @@ from catbench.io.reader import is_path, open_table
 from catbench.io.writer import write_table
 from catbench.models.calibration import Calibration
 from catbench.models.decisions import rule_to_save
+from catbench.models.objective import to_blend_scale
 from catbench.runner.experiment import Experiment, Watcher, open_experiment
 from catbench.stats.diagnostics import diagnose_rows
 from catbench.stats.intervals import fit_intervals
@@ -79,6 +80,8 @@ def _saved_model(experiment: Experiment, final: FinalFit, profile: Profile) -> S
     if not final.folds:
         return saved
     rows, predictions = _held_out(experiment, final)
+    rates = predictions if rows.exposures is None else predictions / rows.exposures
+    profile.mean_prediction = np.ravel(to_blend_scale(rates, objective.log_target).mean(axis=0)).tolist()
     if not dataset.schema.classes:
         saved.intervals = fit_intervals(rows, predictions, relative=objective.log_target)
     saved.rule = rule_to_save(objective.metric, rows.y, predictions, rows.weights)

@@ -10,19 +10,27 @@ from catbench.data.dataset import Dataset
 from catbench.data.schema import Schema
 from catbench.stats.importance import places_of
 
-_COUNT = 8  # Each costs a prediction for every column of every explained row.
+SET_ROWS = 8  # Walking from one costs a prediction for every column of every explained row.
+_SETS = 16  # A tree's mean over one set can be far from its mean over the table. One of this many is near.
+_MOST_ROWS = 50_000  # That the quantiles are taken from.
 
 
 class ReferenceRows(Struct, frozen=True):
-    """Each column holds its own quantiles in an order of its own, so none of them is a training row."""
+    """Each column holds its own quantiles in an order of its own, so none of them is a training row.
+
+    They come in sets of `SET_ROWS`, each of which spans every column from low to high.
+    """
 
     numbers: np.ndarray
     codes: np.ndarray
 
     @classmethod
     def of(cls, rows: Dataset) -> Self:
-        schema, middles = rows.schema, ((np.arange(_COUNT) + 0.5) * len(rows) / _COUNT).astype(np.int64)
-        made = cls(np.full((_COUNT, len(schema.numbers)), np.nan), np.zeros((_COUNT, len(schema.categories)), np.int32))
+        if len(rows) > _MOST_ROWS:
+            rows = rows.take(random_stream("reference").choice(len(rows), _MOST_ROWS, replace=False))
+        schema, count = rows.schema, _SETS * SET_ROWS
+        middles = ((np.arange(count) + 0.5) * len(rows) / count).astype(np.int64)
+        made = cls(np.full((count, len(schema.numbers)), np.nan), np.zeros((count, len(schema.categories)), np.int32))
         for column in (column for column in schema.features if column.kind != "text"):
             block, places = places_of(schema, column)
             values = getattr(rows, block)[:, places]
@@ -30,8 +38,9 @@ class ReferenceRows(Struct, frozen=True):
             if column.kind == "unordered":  # By their mean target, so that the chosen levels' effects balance.
                 means = np.bincount(keys, rows.y) / np.maximum(np.bincount(keys), 1)
                 keys = np.argsort(np.argsort(means, kind="stable"))[keys]
-            chosen = random_stream("reference", column.name).permutation(np.argpartition(keys, middles)[middles])
-            getattr(made, block)[:, places] = values[chosen]
+            stream, bands = random_stream("reference", column.name), np.argsort(keys)[middles].reshape(SET_ROWS, _SETS)
+            sets = stream.permuted(stream.permuted(bands, axis=1).T, axis=1)
+            getattr(made, block)[:, places] = values[sets.ravel()]
         return made
 
     @classmethod
@@ -45,7 +54,10 @@ class ReferenceRows(Struct, frozen=True):
         return Dataset(schema=schema, numbers=self.numbers, codes=self.codes, levels=levels)
 
     def is_sound(self, schema: Schema) -> bool:
-        shapes = (_COUNT, len(schema.numbers)), (_COUNT, len(schema.categories))
+        count = len(self.codes) if self.codes.ndim else 0
+        if count % SET_ROWS or not 0 < count <= _SETS * SET_ROWS:
+            return False
+        shapes = (count, len(schema.numbers)), (count, len(schema.categories))
         if (self.numbers.shape, self.codes.shape, self.numbers.dtype, self.codes.dtype) != (*shapes, "f8", "i4"):
             return False
         return bool(((self.codes >= 0) & (self.codes < [len(column.levels) for column in schema.categories])).all())

@@ -70,6 +70,8 @@ class Profile(Struct):
     # Per measured column, its deciles from least to greatest, each with the share of values that are no higher.
     deciles: dict[str, list[tuple[float, float]]] = {}
     reference_rows: ReferenceRows | None = None
+    # Of the held-out rows, for one unit of exposure and on the scale of blending. One value for each output.
+    mean_prediction: list[float] = []
 
 
 def profile_of(rows: Dataset, objective: Objective) -> Profile:
@@ -248,6 +250,7 @@ def _check(content: SavedEncoder | SavedModel) -> None:
     require(all(0 <= share <= 1 for share in (*profile.expected_unseen, profile.duplicate_share)), "profile")
     require(profile.fingerprints.dtype == np.uint64 and profile.fingerprints.ndim == 1, "profile")
     require(profile.reference_rows is None or profile.reference_rows.is_sound(schema), "reference rows")
+    require(len(profile.mean_prediction) in (0, len(profile.constant)), "profile")
     low, high = profile.target_range
     require((0 if content.objective.log_target else -math.inf) <= low <= high, "profile")
     require(content.rule is None or content.rule.suits(len(schema.classes)), "decision rule")

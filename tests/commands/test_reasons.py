@@ -55,6 +55,17 @@ def test_contributions_are_the_planted_terms(name):
     assert (found.contribution_1.abs() >= found.contribution_2.abs()).all()
 
 
+@pytest.mark.parametrize("name", ["ridge", "tree", "lightgbm"])
+@pytest.mark.parametrize("metric", ["rmse", "rmsle"])
+def test_the_base_is_the_average_prediction_on_the_models_scale(name, metric):
+    table = make_table(600)
+    table["size"] = np.exp(1.5 * table["size"]).round(3)  # A long tail, which a few quantiles would miss.
+    model = catbench.train(table, "y", method="ohe", model=name, metric=metric, jobs=1)
+    predictions = model.predict(table).y
+    average = predictions.mean() if metric == "rmse" else np.expm1(np.log1p(predictions).mean())
+    assert model.predict(table[:1], reasons=1).base[0] == pytest.approx(average, rel=0.025)
+
+
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
 def test_boosters_give_their_librarys_own_values(library):
     import lightgbm

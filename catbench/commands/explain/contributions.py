@@ -16,7 +16,7 @@ from catbench.data.dataset import Dataset
 from catbench.encoders.matrix import Matrix
 from catbench.models.objective import to_blend_scale
 from catbench.models.pipeline import Inputs, Pipeline
-from catbench.stats.reference_rows import ReferenceRows
+from catbench.stats.reference_rows import SET_ROWS, ReferenceRows
 from catbench.storage.boosters import Booster
 from catbench.storage.predictors import Layers, linked
 from catbench.storage.saved import SavedModel
@@ -46,7 +46,8 @@ def contributions(model: SavedModel, rows: Dataset, classes: np.ndarray | None) 
     for member in model.members:
         step = max(_MOST_CELLS // (len(model.profile.constant) * (member.pipeline.features.width + 1)), 1)
         for part in (slice(start, start + step) for start in range(0, len(rows), step)):
-            own = _Member(member.pipeline, rows.take(part), reference, None if classes is None else classes[part], log)
+            chosen = None if classes is None else classes[part]
+            own = _Member(member.pipeline, rows.take(part), reference, model.profile.mean_prediction, chosen, log)
             found = own.contributions()
             base[part] += member.weight * found.base
             columns[part] += member.weight * found.columns
@@ -88,6 +89,7 @@ class _Member:
     pipeline: Pipeline
     rows: Dataset
     reference: Dataset
+    mean_prediction: list[float]
     classes: np.ndarray | None
     log_target: bool
 
@@ -102,7 +104,16 @@ class _Member:
             own, usual = (self._linear_parts(predictor, rows) for rows in (matrix, transform(self.reference)))
             base = np.tile(usual.mean(axis=0).sum(axis=1) + predictor.biases[0], (len(matrix), 1))
             return _carried(base, own - usual.mean(axis=0), lambda sums: self._blendable(linked(sums, predictor.link)))
-        return self._walked(matrix, transform(self.reference))
+        return self._walked(matrix, self._typical_set(transform(self.reference)))
+
+    def _typical_set(self, reference: Matrix) -> Matrix:
+        """The set whose mean prediction is nearest the model's."""
+        if len(reference) <= SET_ROWS or not self.mean_prediction:
+            return reference.take(slice(SET_ROWS))
+        predictions = to_blend_scale(self.pipeline.learner.predict(Inputs(reference)), self.log_target)
+        means = predictions.reshape(len(reference) // SET_ROWS, SET_ROWS, -1).mean(axis=1)
+        start = SET_ROWS * int(np.linalg.norm(means - self.mean_prediction, axis=1).argmin())
+        return reference.take(slice(start, start + SET_ROWS))
 
     def _linear_parts(self, predictor: Layers, matrix: Matrix) -> np.ndarray:
         x = csr_matrix(Inputs(matrix).formatted(self.pipeline.learner.form), dtype=np.float64)
