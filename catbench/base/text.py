@@ -1,7 +1,7 @@
 """Wording helpers, and the guards that keep users' text from acting as anything but text."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from os.path import commonprefix
 
@@ -34,7 +34,7 @@ def shortened(text: str, longest: int) -> str:
 
 
 def short_names(names: Iterable[str], longest: int) -> dict[str, str]:
-    """Names that would look alike once shortened lose their common start instead."""
+    """Names that would look alike once shortened lose their common start instead, or else stay whole."""
     alike = defaultdict(list)
     for name in dict.fromkeys(names):
         alike[shortened(name, longest)].append(name)
@@ -43,7 +43,8 @@ def short_names(names: Iterable[str], longest: int) -> dict[str, str]:
         start = len(commonprefix(group))  # noqa: RUF071
         for name in group:
             found[name] = short if len(group) == 1 else shortened(f"…{name[start:]}", longest)
-    return found
+    uses = Counter(found.values())
+    return {name: short if uses[short] == 1 else name for name, short in found.items()}
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

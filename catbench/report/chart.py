@@ -1,6 +1,7 @@
 """What every chart shares: its size, style and colours, and how it becomes an image."""
 
 import io
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from catbench.base.text import printable, short_names, shortened
+from catbench.base.text import printable
+from catbench.report.labels import FONT_POINTS, LINE_INCHES, labels, most_lines, widest_inches
 
 ImageFormat = Literal["png", "svg"]
 Look = dict[str, Any]  # Keywords for one of matplotlib's artists.
@@ -26,12 +28,12 @@ BLUE, SKY, ORANGE = "#0072b2", "#56b4e9", "#d55e00"
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers repeat the distinction for print.
 _COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", SKY, INK)
 _MARKERS = "os^DvPX*p<>h"
-_LONGEST_LABEL = 26
+_SLANT = 35  # Degrees, of the names over a grid.
 
 _STYLE = {
     "text.parse_math": False,  # A $ in a name is a dollar.
     "svg.fonttype": "none",
-    "font.size": 9,
+    "font.size": FONT_POINTS,
     "text.color": INK,
     "axes.labelcolor": MUTED,
     "axes.edgecolor": FAINT,
@@ -91,22 +93,67 @@ def look(place: int) -> Look:
     return {"color": _COLOURS[place % len(_COLOURS)], "marker": _MARKERS[place % len(_MARKERS)]}
 
 
-def label(text: str, longest: int = _LONGEST_LABEL) -> str:
-    return shortened(printable(text), longest)
+def rows_height(names: Sequence[str], legend: bool = False) -> float:
+    row = max(0.3 if len(names) < 12 else 0, row_inches(labels(names)))
+    return 0.7 + 0.3 * legend + len(names) * row
 
 
-def rows_height(rows: int, legend: bool = False) -> float:
-    return 0.7 + 0.3 * legend + rows * (0.3 if rows < 12 else 0.19)
+def row_inches(texts: Sequence[str]) -> float:
+    return LINE_INCHES * most_lines(texts) + 0.02
 
 
 def name_rows(axes: Axes, names: Sequence[str], measure: str) -> None:
     """One row per name from the top down, and numbers across."""
-    short = short_names(names, _LONGEST_LABEL)
-    axes.set_yticks(range(len(names)), [label(short[name]) for name in names])
+    axes.set_yticks(range(len(names)), labels(names))
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.set_xlabel(measure)
     axes.grid(axis="x")
     plain_ticks(axes.xaxis)
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """Labelled rows and columns of cells, on a chart that grows until no cell is squeezed."""
+
+    rows: Sequence[str]
+    columns: Sequence[str]
+    cell: tuple[float, float]  # The least width and height, in inches.
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """The chart's height and width."""
+        across, head, overhang = self.cell[0], LINE_INCHES * most_lines(self.columns), 0.0
+        if self._slanted:
+            sine, cosine = math.sin(math.radians(_SLANT)), math.cos(math.radians(_SLANT))
+            across = max(across, head / sine)
+            reaches = (
+                widest_inches([name]) * cosine - (place + 0.5) * across for place, name in enumerate(self.columns[::-1])
+            )
+            head, overhang = head + widest_inches(self.columns) * sine, max(0, *reaches)
+        height = 0.2 + head + len(self.rows) * max(self.cell[1], row_inches(self.rows))
+        return height, max(WIDTH, 0.15 + widest_inches(self.rows) + across * len(self.columns) + overhang)
+
+    def name(self, axes: Axes) -> None:
+        slant: Look = {"rotation": _SLANT, "ha": "left", "rotation_mode": "anchor"} if self._slanted else {}
+        axes.tick_params(length=0, labeltop=True, labelbottom=False, labelcolor=INK)
+        axes.set_xticks(range(len(self.columns)), self.columns, **slant)
+        axes.set_yticks(range(len(self.rows)), self.rows)
+        axes.set(xlim=(-0.5, len(self.columns) - 0.5), ylim=(len(self.rows) - 0.5, -0.5), frame_on=False)
+
+    @property
+    def _slanted(self) -> bool:
+        room = max(self.cell[0], (WIDTH - 0.15 - widest_inches(self.rows)) / len(self.columns))
+        return widest_inches(self.columns) + 0.05 > room
+
+
+def place_across(axes: Axes, left: float, right: float) -> None:
+    """Fix the margins, in inches, so that the same length means the same on several charts. Call it last."""
+    figure = axes.get_figure(root=True)
+    assert figure
+    figure.draw_without_rendering()
+    box, width = axes.get_position(), figure.get_figwidth()
+    figure.set_layout_engine("none")
+    axes.set_position((left / width, box.y0, 1 - (left + right) / width, box.height))
 
 
 def plain_ticks(axis: Axis, write: Callable[[float], str] | None = None) -> None:
@@ -125,12 +172,20 @@ def plain_number(value: float) -> str:
 
 
 def add_legend(axes: Axes, looks: dict[str, Look]) -> None:
-    names = [label(name) for name in looks]
+    names = labels(list(looks))
     no_line: Look = {"linestyle": "none"}
     handles = [Line2D([], [], **(no_line | own)) for own in looks.values()]
-    one_line = sum(len(name) + 5 for name in names) <= 62
-    across = len(names) if one_line else max(1, 62 // (max(map(len, names)) + 5))
-    axes.figure.legend(handles, names, loc="outside lower center", ncols=across, handlelength=1.4)
+    axes.figure.legend(handles, names, loc="outside lower center", ncols=_legend_columns(names), handlelength=1.4)
+
+
+def legend_height(names: Sequence[str]) -> float:
+    texts = labels(names)
+    return math.ceil(len(texts) / _legend_columns(texts)) * row_inches(texts)
+
+
+def _legend_columns(texts: Sequence[str]) -> int:
+    widths, room = [widest_inches([text]) + 0.35 for text in texts], WIDTH - 0.05  # With the marker and the gap.
+    return len(texts) if sum(widths) <= room else max(1, int(room / max(widths)))
 
 
 def draw_boxes(axes: Axes, samples: Sequence[Any], places: Sequence[float], colour: str, **options: Any) -> None:

@@ -5,9 +5,10 @@ from matplotlib.axes import Axes
 
 from catbench.base.results import Diagnostics, Result
 from catbench.base.text import rounded
-from catbench.report.chart import BLUE, MUTED, Chart, Look, add_legend, label, look, plain_ticks
+from catbench.report.chart import BLUE, MUTED, Chart, Look, add_legend, look, plain_ticks
 from catbench.report.diagnostics import diagnostic_tables, scored_rows
 from catbench.report.document import TextTable
+from catbench.report.labels import label
 
 _GUIDE: Look = {"color": MUTED, "linestyle": "--", "linewidth": 1}
 
@@ -21,7 +22,7 @@ def diagnostic_items(result: Result) -> list[Chart | TextTable | None]:
 
 def _calibration(result: Result, found: Diagnostics) -> Chart:
     predicted, actual = [band.predicted for band in found.bands], [band.actual for band in found.bands]
-    subject = label(result.positive) if result.positive else "the likeliest class"
+    subject = label(result.positive, 30) if result.positive else "the likeliest class"
 
     def draw(axes: Axes) -> None:
         ends = [min(predicted + actual), max(predicted + actual)]
@@ -62,7 +63,7 @@ def _deciles(result: Result, found: Diagnostics) -> Chart:
         for means, own in zip((actual, predicted), looks.values(), strict=True):
             axes.plot(middles, means, **own)
         axes.set(
-            xlabel="rows, from the lowest prediction up", ylabel=f"mean {label(result.dataset.target)}", xlim=(0, 1)
+            xlabel="rows, from the lowest prediction up", ylabel=f"mean {label(result.dataset.target, 30)}", xlim=(0, 1)
         )
         axes.grid(axis="y")
         plain_ticks(axes.xaxis, _percent)

@@ -16,15 +16,15 @@ from catbench.report.chart import (
     INK,
     MUTED,
     ORANGE,
-    WIDTH,
     Chart,
+    HeatMap,
     Look,
     add_legend,
     draw_boxes,
-    label,
     name_rows,
     rows_height,
 )
+from catbench.report.labels import label, labels
 from catbench.report.precision import Precision
 from catbench.report.tables import mark_of, marks_legend, score_entry
 
@@ -61,9 +61,7 @@ def heat_map(result: Result) -> Chart | None:
     # One ruined pipeline should not leave all the others the same shade.
     span = min(worst - best, best or math.inf) or 1.0
     longest = max(len(show.score(cell.mean or 0) + mark_of(cell)) for cell in cells)
-    step = max(0.62, 0.085 * (longest + 0.5))
-    width = max(WIDTH, 0.25 + 0.075 * max(len(label(model)) for model in models) + step * len(methods))
-    slanted = max(len(method) for method in methods) * 0.07 > width * 0.85 / len(methods)
+    layout = HeatMap(labels(models), labels(methods), (max(0.62, 0.085 * (longest + 0.5)), 0.34))
 
     def draw(axes: Axes) -> None:
         for cell in result.cells:
@@ -77,30 +75,27 @@ def heat_map(result: Result) -> Chart | None:
             ink: Look = {"color": "white", "weight": "bold"} if leads else {}
             ink |= {"color": MUTED, "size": 7.5} if apart else {}
             axes.text(x, y, score_entry(result, cell, spread=False).text.strip(), ha="center", va="center", **ink)
-        slant: Look = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"} if slanted else {}
-        axes.tick_params(length=0, labeltop=True, labelbottom=False, labelcolor=INK)
-        axes.set_xticks(range(len(methods)), [label(method) for method in methods], **slant)
-        axes.set_yticks(range(len(models)), [label(model) for model in models])
-        axes.set(xlim=(-0.5, len(methods) - 0.5), ylim=(len(models) - 0.5, -0.5), frame_on=False)
+        layout.name(axes)
 
     caption = f"{score_label(result)}, with the better cells darker.{marks_legend(result)}"
-    height = 0.35 + 0.34 * len(models) + slanted * 0.045 * max(len(label(method)) for method in methods)
-    return Chart("heatmap", f"Mean {metric.title} by model and encoding", caption, draw, height, width)
+    return Chart("heatmap", f"Mean {metric.title} by model and encoding", caption, draw, *layout.size)
 
 
 def against_constant(result: Result) -> Chart | None:
     """For a single pipeline, which has nothing else to be set against."""
     if len(cells := ranked_cells(result)) != 1:
         return None
-    scores = [cells[0].mean or 0, result.constant]
+    names, scores = [cells[0].name, "constant"], [cells[0].mean or 0, result.constant]
 
     def draw(axes: Axes) -> None:
         bars = axes.barh([0, 1], scores, 0.6, color=[BLUE, FAINT])
         axes.bar_label(bars, [Precision.of(result).score(score) for score in scores], padding=3)
         axes.margins(x=0.25)
-        name_rows(axes, [cells[0].name, "constant"], score_label(result))
+        name_rows(axes, names, score_label(result))
 
-    return Chart("score", "Against a constant prediction", "The constant ignores every feature.", draw, rows_height(2))
+    return Chart(
+        "score", "Against a constant prediction", "The constant ignores every feature.", draw, rows_height(names)
+    )
 
 
 def distributions(result: Result) -> Chart | None:
@@ -108,6 +103,7 @@ def distributions(result: Result) -> Chart | None:
     scored = [cell for cell in ranked_cells(result) if len(cell.scores) > 1 and not cell.stopped_early]
     if not (cells := scored[:_MOST_ROWS]):
         return None
+    names = [cell.name for cell in cells]
 
     def draw(axes: Axes) -> None:
         for row, cell in enumerate(cells):
@@ -117,18 +113,19 @@ def distributions(result: Result) -> Chart | None:
                 axes.plot(cell.scores, [row] * len(cell.scores), ".", color=colour, markersize=3, alpha=0.7)
         if needs_log([score for cell in cells for score in cell.scores]):
             axes.set_xscale("log")
-        name_rows(axes, [cell.name for cell in cells], score_label(result))
+        name_rows(axes, names, score_label(result))
 
     caption = "A dot is one split, a box the middle half, and its bar the median. Best mean first."
     if stopped := sum(cell.stopped_early for cell in result.cells):
         caption += f" It leaves out {counted(stopped, 'pipeline')} that stopped early."
-    return Chart("splits", "Scores split by split", caption + _cut(scored), draw, rows_height(len(cells)))
+    return Chart("splits", "Scores split by split", caption + _cut(scored), draw, rows_height(names))
 
 
 def behind_best(result: Result) -> Chart | None:
     judged = [cell for cell in ranked_cells(result) if cell.interval or cell.verdict == "best"]
     if len(cells := judged[:_MOST_ROWS]) < 2 or result.best is None:
         return None
+    names = [cell.name for cell in cells]
     scale = abs(result.scoring.loss(result.best.mean or 0))
     margin = result.settings.get("margin", 0.02) * scale
 
@@ -140,35 +137,31 @@ def behind_best(result: Result) -> Chart | None:
             axes.set_xlim(max(axes.get_xlim()[0], -scale), 2 * scale)
             for row in (row for row, cell in enumerate(cells) if (cell.behind or 0) > 2 * scale):
                 axes.plot(2 * scale, row, ">", color=looks[row]["color"], clip_on=False)
-        name_rows(axes, [cell.name for cell in cells], f"{result.scoring.loss_title} minus the best's")
+        name_rows(axes, names, f"{result.scoring.loss_title} minus the best's")
         add_legend(axes, {name: look for name, look in _LOOKS.items() if look in looks})
 
     caption = (
         "Paired by row, with 95% intervals; the band is the margin that counts as equivalent. Verdicts also allow "
         "for the number of rivals, so an interval may miss zero and still be undecided."
     )
-    height = rows_height(len(cells), True)
+    height = rows_height(names, True)
     return Chart("differences", "How far each pipeline is behind the best", caption + _cut(judged), draw, height)
 
 
 def encoding_differences(result: Result) -> Chart | None:
     if not (differences := result.differences):
         return None
-    reference = differences[0].reference
+    names, reference = [item.method for item in differences], differences[0].reference
     looks = {"better": _LOOKS["best"], "unclear": _LOOKS["cannot be told from it"], "worse": _LOOKS["worse"]}
 
     def draw(axes: Axes) -> None:
         own = [looks[item.reading] for item in differences]
         _draw_intervals(axes, [(item.difference, item.interval) for item in differences], own)
-        name_rows(
-            axes,
-            [item.method for item in differences],
-            f"{result.scoring.loss_title} minus {label(reference)}'s",
-        )
+        name_rows(axes, names, f"{result.scoring.loss_title} minus {label(reference, 26)}'s")
         add_legend(axes, {name: look for name, look in looks.items() if look in own})
 
     caption = "Each encoding under the model that suits it best, with 95% intervals. Left is better."
-    return Chart("encodings", f"Each encoding against {reference}", caption, draw, rows_height(len(differences), True))
+    return Chart("encodings", f"Each encoding against {reference}", caption, draw, rows_height(names, True))
 
 
 def needs_log(values: Sequence[float]) -> bool:

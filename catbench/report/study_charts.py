@@ -10,6 +10,7 @@ from catbench.report.chart import (
     Look,
     add_legend,
     draw_boxes,
+    legend_height,
     look,
     name_rows,
     plain_number,
@@ -102,7 +103,7 @@ def _pooled_boxes(result: StudyResult, model: str) -> Chart:
         name_rows(axes, methods, "accuracy")
         _balance_legend(axes, shares)
 
-    suffix, height = for_model(result, model), rows_height(len(methods) * len(shares), True) * 0.85
+    suffix, height = for_model(result, model), rows_height(list(methods) * len(shares), True) * 0.85
     return Chart(f"balance{suffix}", f"All level counts together{suffix}", _BOXES, draw, height)
 
 
@@ -119,7 +120,7 @@ def _draw_lines(axes: Axes, result: StudyResult, measure: str, **wanted: object)
 
 
 def _lines_height(result: StudyResult) -> float:
-    return 2.9 + 0.05 * len(result.methods)  # The legend grows.
+    return 2.9 + legend_height(result.methods)
 
 
 def _levels_axis(axes: Axes, levels: list[int]) -> None:

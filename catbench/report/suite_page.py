@@ -1,14 +1,13 @@
 """A suite's ranking as a page."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from matplotlib.axes import Axes
 
 from catbench.base.suite import FailedTable, Standing, SuiteResult, TableResult
 from catbench.base.text import rounded
-from catbench.report.chart import FAINT, Chart, Look, add_legend, look, plain_number, plain_ticks
+from catbench.report.chart import FAINT, Chart, Look, add_legend, legend_height, look, plain_number, plain_ticks
 from catbench.report.cost_charts import frontier, short_duration
 from catbench.report.document import Entry, Sentence, TextTable
 from catbench.report.page import Chapter, sections
@@ -59,12 +58,6 @@ def _tables(result: SuiteResult) -> TextTable:
     return TextTable("Each table's best", header, rows, numeric_from=4)
 
 
-def _briefly(methods: Sequence[str]) -> Sequence[str]:
-    """A legend has no room for an import path, and its class says more than its package."""
-    short = [re.sub(r"([\w.]{4})[\w.]{2,}:", r"\1…:", method) for method in methods]
-    return short if len(set(short)) == len(short) else methods
-
-
 def _cost_chart(ranking: list[Standing], cost: str) -> Chart | None:
     field, axis_label, write = _COSTS[cost]
     looks: dict[str, Look] = {own.method: look(place) for place, own in enumerate(ranking)}
@@ -87,7 +80,7 @@ def _cost_chart(ranking: list[Standing], cost: str) -> Chart | None:
         axes.grid()
         plain_ticks(axes.xaxis, write)
         plain_ticks(axes.yaxis, lambda share: f"{plain_number(100 * share)}%")
-        add_legend(axes, {name: looks[method] for name, method in zip(_briefly(methods), methods, strict=True)})
+        add_legend(axes, {method: looks[method] for method in methods})
 
     caption = "A point is one encoding, over all tables. The line joins those that no other beats on both counts."
-    return Chart(f"loss-against-{cost}", f"Loss against {cost}", caption, draw, 2.9 + 0.1 * len(points))
+    return Chart(f"loss-against-{cost}", f"Loss against {cost}", caption, draw, 3 + legend_height(methods))

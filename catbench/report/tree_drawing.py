@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 
 from catbench.base.study import Drawing, Node
 from catbench.base.text import counted
-from catbench.report.chart import BLUE, FAINT, MUTED, Chart, Look, add_legend, label
+from catbench.report.chart import BLUE, FAINT, MUTED, Chart, Look, add_legend
+from catbench.report.labels import label
 from catbench.report.study_tables import percent
 
 _LEAVES: dict[str, Look] = {
