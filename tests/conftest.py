@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from in_process import run_here
 
 ROOT = Path(__file__).parent.parent
 # Tests that fit in their own process get one thread, as workers do. More would only wait for each other.
@@ -21,11 +22,18 @@ def private_cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def cli(tmp_path):
-    """Run the command in a new process, in the test's own folder."""
+    """Run the command in the test's own folder.
 
-    def run(*arguments, **options):
-        options = {"capture_output": True, "text": True, "cwd": tmp_path, "timeout": 240} | options
-        done = subprocess.run([sys.executable, "-m", "catbench", *map(str, arguments)], **options)
+    It runs in this process, whose libraries and workers are ready, unless given `fresh` or options for a new one.
+    """
+
+    def run(*arguments, fresh=False, **options):
+        words = [*map(str, arguments)]
+        if fresh or options:
+            options = {"capture_output": True, "text": True, "cwd": tmp_path, "timeout": 240} | options
+            done = subprocess.run([sys.executable, "-m", "catbench", *words], **options)
+        else:
+            done = run_here(words, tmp_path)
         assert "Traceback" not in str(done.stderr), done.stderr
         return done
 

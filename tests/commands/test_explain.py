@@ -126,7 +126,9 @@ def test_effects_on_classes_are_on_their_probabilities(classes):
 
 
 def test_the_command_gives_json_and_a_page_for_a_released_model(cli, tmp_path):
-    done = cli("explain", STORED / "regression.catbench", STORED / "new.csv", "--format", "json", "-o", "page.html")
+    done = cli(
+        "explain", STORED / "regression.catbench", STORED / "new.csv", "--format", "json", "-o", "page.html", fresh=True
+    )
     found = json.loads(done.stdout)
     assert {"column", "increase"} <= found["importance"][0].keys()
     assert {"column", "level", "rows", "effect"} <= found["levels"][0].keys()

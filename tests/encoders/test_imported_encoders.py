@@ -136,5 +136,5 @@ def test_a_saved_model_imports_its_text_encoder_only_with_leave(cli, tmp_path):
     refused = cli("predict", "m.catbench", "new.csv", "-o", "p.csv")
     assert refused.returncode == 2
     assert "--allow-import skrub" in " ".join(refused.stderr.split())
-    assert cli("predict", "m.catbench", "new.csv", "-o", "p.csv", "--allow-import", "skrub").returncode == 0
+    assert cli("predict", "m.catbench", "new.csv", "-o", "p.csv", "--allow-import", "skrub", fresh=True).returncode == 0
     assert (pd.read_csv(tmp_path / "p.csv").y - new.y).abs().mean() < 0.6

@@ -142,7 +142,7 @@ def test_the_rerun_command_gives_the_same_scores(cli, table, tmp_path):
     first = catbench.compare(tmp_path / "my data.csv", "y", **options)
     command, config = rerun_command(first)
     (tmp_path / "rerun.toml").write_text(config)
-    again = json.loads(cli(*shlex.split(command)[1:], "--no-cache", "--format=json").stdout)
+    again = json.loads(cli(*shlex.split(command)[1:], "--no-cache", "--format=json", fresh=True).stdout)
     assert again["cells"][0]["scores"] == first.cells[0].scores
 
 

@@ -122,6 +122,7 @@ def test_a_deadline_holds_on_a_machine_whose_clock_is_ahead(table, monkeypatch):
 def test_an_unreachable_scheduler(cli, table_file):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        done = cli("compare", table_file, "-t", "y", "--scheduler", f"tcp://127.0.0.1:{closed.getsockname()[1]}")
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        done = cli("compare", table_file, "-t", "y", "--scheduler", address, fresh=True)  # Dask's log would show.
     assert done.returncode == 2
     assert done.stderr.startswith("Error: Cannot reach a Dask scheduler") and done.stderr.count("\n") == 1

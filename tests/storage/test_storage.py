@@ -86,7 +86,7 @@ def test_a_new_process_predicts_exactly_the_same(everything, cli, tmp_path):
     wide_table(classes, 40, seed=3).to_csv(tmp_path / "new.csv", index=False)
     catbench.predict(model, tmp_path / "new.csv", output=tmp_path / "here.csv", proba=bool(classes))
     model.save(tmp_path / "m.catbench")
-    done = cli("predict", "m.catbench", "new.csv", "-o", "-", *["--proba"] * bool(classes))
+    done = cli("predict", "m.catbench", "new.csv", "-o", "-", *["--proba"] * bool(classes), fresh=True)
     assert done.stdout == (tmp_path / "here.csv").read_text()
     with zipfile.ZipFile(tmp_path / "m.catbench") as archive:
         for name in set(archive.namelist()) - {"catbench.json"}:
