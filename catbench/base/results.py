@@ -85,7 +85,7 @@ class Cell(PipelineScores, kw_only=True):
     cached: int = 0  # Splits that were reused.
     stopped_early: bool = False
     sample_rows: int | None = None  # Its training rows, if it got no further than a sample.
-    optimistic: bool = False  # Scored on rows that chose its parameters.
+    optimistic: bool = False  # Scored on rows that chose its parameters or trained it.
     # From `tune`: the default settings on the same rows.
     default_mean: float | None = None
     default_scores: list[float] = []
@@ -112,7 +112,7 @@ class Difference(Struct, kw_only=True):
     method: str
     reference: str
     models: list[str]
-    reference_model: str | None = None  # None in format 1, whose differences are means over `models`.
+    reference_model: str | None = None  # None in results of 0.1, whose differences are means over `models`.
     difference: float
     relative: float | None
     interval: Interval | None

@@ -65,7 +65,7 @@ def caveats(result: Result) -> list[Sentence]:
     notes = []
     if optimistic := [cell for cell in result.cells if cell.optimistic]:
         names = _names(optimistic, result)
-        sentences.append(Sentence(f"Optimistic, so no verdict: {names} had parameters tuned on these rows.", "bad"))
+        sentences.append(Sentence(f"Optimistic, so no verdict: {names} was tuned or trained on these rows.", "bad"))
     if clipped := [cell for cell in result.cells if cell.clipped]:
         count = counted(sum(cell.clipped for cell in clipped), "negative prediction")
         notes.append(f"{count} clipped to 0 for {result.scoring.title}, from {_names(clipped, result)}.")

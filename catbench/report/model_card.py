@@ -39,7 +39,7 @@ class ModelCard(Struct, kw_only=True):
     metric_title: str
     score: float  # On held-out rows.
     constant: float  # The score of a prediction that ignores every feature.
-    optimistic: bool  # Whether its parameters were tuned on the rows that scored it.
+    optimistic: bool  # Whether it was tuned or trained on the rows that scored it.
     splits: SplitsInfo
     imports: list[str]  # Import paths, which other commands need leave to load.
     command: str
@@ -97,7 +97,7 @@ def card_blocks(card: ModelCard) -> list[Block]:
         Sentence(f"{held_out}, over {splits}. A constant prediction scores {rounded(card.constant)}."),
     ]
     if card.optimistic:
-        blocks.append(Sentence("That score is optimistic: parameters were tuned on the same rows.", "bad"))
+        blocks.append(Sentence("That score is optimistic: the model was tuned or trained on the same rows.", "bad"))
     if card.imports:
         blocks.append(
             Sentence(f"It holds {listed(card.imports)}, which other commands load only with --allow-import.", "bad")
