@@ -70,3 +70,46 @@ class FailsOnce(Steady):
 class Unsaveable(Steady):
     def __getstate__(self):
         raise TypeError("it holds an open connection")
+
+
+class Lengths:
+    """An encoder: the length of each level."""
+
+    def get_params(self, deep=True):
+        return {}
+
+    def fit(self, frame, y=None):
+        self.misbehave()
+        return self
+
+    def transform(self, frame):
+        return np.array([len(level) for level in frame.iloc[:, 0]])
+
+    def misbehave(self):
+        pass
+
+
+class EndsProcess(Lengths):
+    def misbehave(self):
+        os._exit(3)
+
+
+class GivesUp(Lengths):
+    def misbehave(self):
+        raise SystemExit("no licence")
+
+
+class Stuck(Lengths):
+    def misbehave(self):
+        time.sleep(600)
+
+
+class Chatty(Lengths):
+    def misbehave(self):
+        print("said in Python")
+        os.write(1, b"said in C\n")
+
+
+class BadTransform(Lengths):
+    def transform(self, frame):
+        raise KeyError("typo")

@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from catbench.base.errors import CatbenchError
 from catbench.base.imports import code_version, imported_object, package_of
+from catbench.base.prints import prints_aside
 from catbench.base.seeds import random_stream
 from catbench.base.specs import Spec
 
@@ -44,7 +45,7 @@ class ImportedMetric(Struct, frozen=True):
         if predicted.ndim == 2 and "labels" in inspect.signature(function).parameters:
             params.setdefault("labels", np.arange(predicted.shape[1]))
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(action="ignore"), prints_aside():
                 return float(function(truth.copy(), predicted.copy(), **params))
         except Exception as error:
             raise CatbenchError(

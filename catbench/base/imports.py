@@ -11,17 +11,38 @@ from pathlib import Path
 from typing import Any
 
 from catbench.base.errors import CatbenchError, unknown_name
+from catbench.base.prints import prints_aside
 from catbench.base.specs import Spec
+
+FAILURES = (Exception, SystemExit)  # Users' code may give up with `sys.exit`.
 
 
 def imported_object(path: str) -> Any:
     module_name, _, class_name = path.partition(":")
     try:
-        return getattr(import_module(module_name), class_name)
-    except AttributeError:
-        raise CatbenchError(f"The module {module_name} has no '{class_name}'. Check the spelling.") from None
-    except Exception as error:
-        raise CatbenchError(f"Cannot import {module_name}: {error}. Install it beside catbench.") from None
+        with prints_aside():
+            found = getattr(import_module(module_name), class_name, None)
+    except ModuleNotFoundError as error:
+        raise CatbenchError(
+            f"Cannot import {module_name}: {error}. Install it beside catbench or, if it is a file of your own, "
+            "put its folder on the path: PYTHONPATH=. for the current one."
+        ) from None
+    except FAILURES as error:
+        raise CatbenchError(f"Cannot import {module_name} ({cause_of(error)}).") from None
+    if found is None and module_name == "__main__":
+        raise CatbenchError(
+            f"Cannot find {path}. Fits run in other processes, which cannot see what a script or a notebook defines. "
+            f"Move {class_name} to a module, and name that."
+        )
+    if found is None:
+        raise CatbenchError(f"The module {module_name} has no '{class_name}'. Check the spelling.")
+    return found
+
+
+def cause_of(error: BaseException) -> str:
+    """An error of users' code, short enough to quote. Its type often says more than its text, as a KeyError's does."""
+    text = " ".join(str(error).split())[:160].rstrip(".")
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
 def package_of(path: str) -> str:

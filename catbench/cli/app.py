@@ -13,6 +13,7 @@ import typer
 
 from catbench import __version__
 from catbench.base.errors import CatbenchError
+from catbench.base.prints import send_prints_to
 from catbench.cli.console import guard_streams, say, silence
 
 # Each is a module of this package with a function called `command`.
@@ -71,6 +72,7 @@ def main() -> None:
         # Files and pipes get UTF-8 whatever the locale. A terminal gets what it can show.
         sys.stdout.reconfigure(encoding=sys.stdout.encoding if sys.stdout.isatty() else "utf-8", errors="replace")
     guard_streams()
+    send_prints_to(lambda: sys.stderr)  # A progress bar puts its own in its place.
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:
         try:

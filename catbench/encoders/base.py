@@ -98,11 +98,21 @@ class Code:
 
 
 @dataclass(frozen=True)
+class Deferred:
+    """A yes or no that takes users' code to find, so it is found only where it is read."""
+
+    find: Callable[[], bool]
+
+    def __bool__(self) -> bool:
+        return self.find()
+
+
+@dataclass(frozen=True)
 class Method:
     name: str
     summary: str
     fit: Callable[..., Code]  # Takes a Category, then the method's parameters as keywords with defaults.
-    needs_target: bool = False
+    needs_target: bool | Deferred = False
     looks_across: bool = False  # Learns from the numbers and the other categories too.
     dense: bool = False  # Indicators are held dense.
     space: dict[str, Range] = field(default_factory=dict)  # Where `tune` looks.

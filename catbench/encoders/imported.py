@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from catbench.base.errors import CatbenchError
-from catbench.base.imports import check_parameters, estimator_class, seeded
+from catbench.base.imports import FAILURES, cause_of, check_parameters, estimator_class, seeded
+from catbench.base.prints import prints_aside
 from catbench.base.specs import Spec
 from catbench.base.weights import resampled, with_every_code
-from catbench.encoders.base import FOLDS, Category, Code, Method, Role
+from catbench.encoders.base import FOLDS, Category, Code, Deferred, Method, Role
 from catbench.encoders.matrix import check_dense_size
 
 _UNSEEN = "\N{REPLACEMENT CHARACTER}" * 3
@@ -31,7 +32,7 @@ class TextReader:
 
     def rows(self, levels: list[str]) -> np.ndarray:
         column = _column(levels, self.as_series)
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), prints_aside():
             blocks = [transformer.transform(column) for transformer in self.transformers]
         for block in blocks:
             check_dense_size(len(levels), int(np.prod(block.shape[1:])))
@@ -43,18 +44,24 @@ class TextReader:
 def imported_method(spec: Spec) -> Method:
     found = estimator_class(spec.name, "transform")
     check_parameters(spec, found)
+    # Finding out takes a fit, which may hang or crash. Checking a name must not, so that is left to whoever fits.
+    supervised = Deferred(partial(_is_supervised, spec, found))
+    return Method(spec.name, "Imported.", partial(_encode, spec, found), needs_target=supervised)
+
+
+def _is_supervised(spec: Spec, found: type[Any]) -> bool:
     if (key := repr((spec.name, spec.params))) not in _learns_from_target:
-        _learns_from_target[key] = _needs_target(spec, found)
-    supervised = _learns_from_target[key]
-    return Method(spec.name, "Imported.", partial(_encode, spec, found, supervised), needs_target=supervised)
+        with prints_aside():
+            _learns_from_target[key] = _needs_target(spec, found)
+    return _learns_from_target[key]
 
 
 def _needs_target(spec: Spec, found: type[Any]) -> bool:
     """An encoder that can do without the target never sees it."""
     try:
         encoder = seeded(found, spec.params, 0)
-    except Exception as error:
-        raise CatbenchError(f"Cannot make {spec.label}: {error}. Check its parameters.") from None
+    except FAILURES as error:
+        raise CatbenchError(f"Cannot make {spec.label} ({cause_of(error)}). Check its parameters.") from None
     if hasattr(encoder, "__sklearn_tags__") and encoder.__sklearn_tags__().target_tags.required:
         return True
     # Not every class declares it, so try a small column.
@@ -68,8 +75,8 @@ def _needs_target(spec: Spec, found: type[Any]) -> bool:
     return False
 
 
-def _encode(spec: Spec, found: type[Any], supervised: bool, category: Category) -> Code:
-    seed = int(category.stream().integers(2**31))
+def _encode(spec: Spec, found: type[Any], category: Category) -> Code:
+    supervised, seed = _is_supervised(spec, found), int(category.stream().integers(2**31))
     cells = np.array(category.levels, object)[category.codes]
     shown = _shown_rows(category)
     reader = _fit(spec, found, cells[shown], [y[shown] for y in _targets(category)] if supervised else [None], seed)
@@ -129,11 +136,11 @@ def _fit(spec: Spec, found: type[Any], cells: Any, targets: list[Any], seed: int
     for as_series in (False, True):
         column = _column(cells, as_series)
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(action="ignore"), prints_aside():
                 return TextReader(spec.name, [_fitted(spec, found, column, y, seed) for y in targets], as_series)
         except MemoryError:
             raise
-        except Exception as error:
+        except FAILURES as error:
             errors.append(error)
     raise _refusal(spec, errors[0])
 
@@ -153,7 +160,7 @@ def _level_rows(spec: Spec, reader: TextReader, levels: list[str]) -> np.ndarray
         return reader.rows(levels)
     except (CatbenchError, MemoryError):
         raise
-    except Exception as error:
+    except FAILURES as error:
         raise _refusal(spec, error) from None
 
 
@@ -162,7 +169,7 @@ def _unseen_rows(reader: TextReader, levels: list[str]) -> np.ndarray | None:
     like = [f"{level} ~" for level in levels[:: len(levels) // _PROBES + 1]]
     try:
         return reader.rows([_UNSEEN, *sorted(set(like) - set(levels))])
-    except Exception:
+    except FAILURES:
         return None
 
 
@@ -181,6 +188,6 @@ def _column(cells: Any, as_series: bool) -> Any:
     return series if as_series else series.to_frame()
 
 
-def _refusal(spec: Spec, error: Exception) -> CatbenchError:
-    cause = " ".join(str(error).split())[:160].rstrip(".")
+def _refusal(spec: Spec, error: BaseException) -> CatbenchError:
+    cause = cause_of(error)
     return CatbenchError(f"{spec.label} cannot turn a column of text into numbers ({cause}). Check its parameters.")

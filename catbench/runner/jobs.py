@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from catbench.auto.choice import choose_methods, with_choices
-from catbench.base.errors import KnownLimitError
+from catbench.base.errors import CatbenchError, KnownLimitError
 from catbench.base.results import ColumnChoice
 from catbench.base.text import listed
 from catbench.base.weights import linearised
@@ -85,6 +85,7 @@ class Workbench:
         for module in {module for candidate in job.candidates for module in candidate.family.modules}:
             import_module(module)
         if ":" in job.plan.method:
+            import_module("pandas")  # Imported encoders are given its frames.
             resolve_method(job.plan.method, job.plan.parameters)
 
     def run(self, job: Job) -> Iterator[Record]:
@@ -94,6 +95,7 @@ class Workbench:
         prepared, plan = None, None
         for candidate in job.candidates:
             try:
+                _try_imported(methods, job.plan)
                 if AUTO in methods:
                     prepared = _prepare(dataset, job, candidate)
                 elif (own := job.plan.with_defaults(candidate.encoding)) != plan or prepared is None:
@@ -105,7 +107,8 @@ class Workbench:
                 yield unfinished(job, candidate, "failed", "ran out of memory")
             except Exception as error:
                 message = " ".join(str(error).split())[:300]
-                yield unfinished(job, candidate, "failed", f"{type(error).__name__}: {message}")
+                kind = "" if isinstance(error, CatbenchError) else f"{type(error).__name__}: "
+                yield unfinished(job, candidate, "failed", kind + message)
 
     def _prepared(self, dataset: Dataset, job: Job) -> _Prepared:
         if not job.reuse:
@@ -115,6 +118,13 @@ class Workbench:
         while sum(3 * kept.encoded.inputs.matrix.nbytes for kept in self._kept.values()) > _REUSE_BYTES:
             del self._kept[next(iter(self._kept))]
         return prepared
+
+
+def _try_imported(methods: set[str], plan: FeaturePlan) -> None:
+    """An imported encoder's trial fit, once per process: under the time limit, but no part of the time measured."""
+    for method in methods:
+        for step in resolve_method(method, plan.parameters) if ":" in method else []:
+            bool(step.method.needs_target)
 
 
 def _prepare(dataset: Dataset, job: Job, choosing_for: Candidate | None = None) -> _Prepared:

@@ -17,7 +17,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, BinaryIO
 
 from catbench.data.dataset import Dataset
 from catbench.runner.jobs import Job, unfinished
@@ -30,6 +30,7 @@ _ONE_THREAD = dict.fromkeys(
 _START = "import sys; sys.path[:] = sys.argv[2:]; from catbench.runner.worker import serve; serve(sys.argv[1].split())"
 _START_SECONDS = 300  # Loading the libraries and the rows is no part of a fit, so a short --time-limit spares it.
 _NO_DEADLINE_SECONDS = 4e6  # About the longest wait that a timer takes on Windows.
+_LAST_PRINTS_SECONDS = 1  # A process that a fit left behind may hold the pipe open.
 _OUT_OF_TIME = "the time budget ran out"
 _LOST = (EOFError, OSError, ValueError, pickle.UnpicklingError)
 
@@ -45,12 +46,14 @@ class _Worker:
             [sys.executable, "-c", _START, " ".join(modules), *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
             env=os.environ | _ONE_THREAD,
             # Ctrl-C reaches the parent alone, which then ends its workers. The second line is for Windows.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
+        self._relay = threading.Thread(target=_relay, args=(self.process.stderr,), daemon=True)
+        self._relay.start()
         self.has_idled = False
         self.run_id: str | None = None  # Whose rows it holds.
         self.timed_out = False
@@ -98,7 +101,16 @@ class _Worker:
             with suppress(OSError):
                 assert pipe
                 pipe.close()
+        self._relay.join(_LAST_PRINTS_SECONDS)
         return self.process.wait()
+
+
+def _relay(pipe: BinaryIO) -> None:
+    """Through `sys.stderr`, which keeps escapes from the terminal and lines from the progress bar."""
+    with pipe:
+        for line in pipe:
+            with suppress(Exception):  # If nobody listens, the pipe must still be emptied.
+                sys.stderr.write(line.decode(errors="replace").rstrip("\r\n") + "\n")
 
 
 class LocalPool:

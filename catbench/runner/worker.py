@@ -1,4 +1,7 @@
-"""The process that fits models. It reads requests from stdin and answers on stdout, one record at a time."""
+"""The process that fits models. It reads requests from stdin and answers on stdout, one record at a time.
+
+Its stderr carries what users' code prints.
+"""
 
 import os
 import pickle
@@ -11,6 +14,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from catbench.base.prints import send_prints_to
+
 STARTED = "started"
 _IDLE_SECONDS = 120  # Long enough to serve a script's next call; then its memory is given back.
 
@@ -21,7 +26,10 @@ def serve(modules: list[str]) -> None:
     pipe = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # Libraries print, and that must not reach the pipe.
+    prints = os.fdopen(os.dup(2), "w", buffering=1, encoding="utf-8", errors="backslashreplace")
+    send_prints_to(lambda: prints)
+    for stream in (1, 2):  # Libraries print, and that must reach neither pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     warnings.simplefilter("ignore")
     with suppress(OSError):
         # When memory runs out, Linux should end this process and not the one that holds the results.
@@ -34,6 +42,7 @@ def serve(modules: list[str]) -> None:
             import_module(module)
 
     def answer(message: object) -> None:
+        prints.flush()
         answers.write(pickle.dumps(message, protocol=5))
         answers.flush()
 

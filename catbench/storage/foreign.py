@@ -13,6 +13,7 @@ from msgspec import Struct, structs
 from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText
 from catbench.base.imports import allowed_packages, package_of
+from catbench.base.prints import prints_aside
 from catbench.base.text import listed
 from catbench.encoders.features import Features
 from catbench.encoders.imported import TextReader
@@ -46,7 +47,7 @@ class _Foreign(Struct, dict=True):
         from sklearn.exceptions import InconsistentVersionWarning
         from skops.io import loads
 
-        with warnings.catch_warnings(action="error", category=InconsistentVersionWarning):
+        with warnings.catch_warnings(action="error", category=InconsistentVersionWarning), prints_aside():
             return loads(self.content.tobytes(), trusted=self._types)
 
     def open(self, allowed: Collection[str], source: PathText) -> None:
@@ -84,7 +85,8 @@ class ForeignModel(_Foreign, tag="foreign-model"):
         return cls(path, cls._packed(estimator), classifies)
 
     def predict(self, x: Any) -> np.ndarray:
-        return self.estimator.predict_proba(x) if self.classifies else self.estimator.predict(x)
+        with prints_aside():
+            return self.estimator.predict_proba(x) if self.classifies else self.estimator.predict(x)
 
 
 class ForeignEncoder(_Foreign, tag="foreign-encoder"):

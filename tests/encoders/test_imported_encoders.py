@@ -1,13 +1,19 @@
 """Encoders by import path, with the real libraries."""
 
+import io
+import json
+import sys
+
 import category_encoders
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import make_table
 from encoding_cases import dataset_of, fitted, loss
+from processes import running
 from sklearn.base import BaseEstimator
 
+from catbench import compare
 from catbench.base.errors import CatbenchError
 from catbench.commands.encode.run import encode
 from catbench.encoders.registry import resolve_method
@@ -63,7 +69,7 @@ def test_what_is_not_an_estimator_class_is_refused_without_being_called(name):
 @pytest.mark.parametrize(
     ("method", "message"),
     [
-        ("no_such_package:Encoder", "Cannot import"),
+        ("no_such_package:Encoder", r"Cannot import.*PYTHONPATH=\."),
         ("category_encoders:Nothing", "has no 'Nothing'"),
         ("sklearn.linear_model:Ridge", "not an estimator class"),
         ("category_encoders:TargetEncoder(smoothin=3)", "Did you mean 'smoothing'"),
@@ -72,6 +78,48 @@ def test_what_is_not_an_estimator_class_is_refused_without_being_called(name):
 def test_a_bad_path_or_parameter_is_explained(method, message):
     with pytest.raises(CatbenchError, match=message):
         resolve_method(method)
+
+
+def test_checking_a_name_fits_nothing():
+    resolve_method(f"{HERE}:Length(min_count=2)+count")
+    assert calls == []
+
+
+def test_a_module_that_fails_as_it_loads_is_not_called_missing(tmp_path, monkeypatch):
+    (tmp_path / "gives_up.py").write_text("raise SystemExit('no licence')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(CatbenchError, match=r"^Cannot import gives_up \(SystemExit: no licence\)\.$"):
+        resolve_method("gives_up:Encoder")
+
+
+def test_an_encoder_that_misbehaves_fails_alone_and_with_its_real_reason(table, monkeypatch):
+    monkeypatch.setattr(sys.modules["__main__"], "Local", Length, raising=False)
+    reasons = {
+        "troublemakers:EndsProcess": "exit status 3",
+        "troublemakers:GivesUp": "(SystemExit: no licence)",
+        "troublemakers:BadTransform": "(KeyError: 'typo')",
+        "__main__:Local": "Move Local to a module",
+        "troublemakers:Stuck": "time limit",
+    }
+    quick = {"models": "troublemakers:Steady", "repeats": 1, "jobs": 1, "time_limit": 2}
+    good, *bad = compare(table, "y", methods=["numeric", *reasons], **quick).cells
+    assert good.status == "ok"
+    for cell, reason in zip(bad, reasons.values(), strict=True):
+        assert reason in cell.reason and "CatbenchError" not in cell.reason
+
+
+@pytest.mark.parametrize(
+    ("command", "read"),
+    [
+        ("compare -t y --models troublemakers:Steady --repeats 1 --format json --methods", json.loads),
+        ("encode -o - --method", lambda text: pd.read_csv(io.StringIO(text))["town"]),
+    ],
+)
+def test_what_an_encoder_prints_goes_to_stderr(table_file, command, read):
+    with running("catbench", *command.split(), "troublemakers:Chatty", table_file) as process:
+        out, err = process.communicate()
+    assert len(read(out)) and "said in" not in out
+    assert "said in Python" in err and "said in C" in err
 
 
 def test_a_transformer_of_numbers_is_explained(table):
