@@ -18,6 +18,7 @@ PathText = str | os.PathLike[str]
 _STDIN, _STDOUT = 0, 1
 # CSV under one of these names would be a file that nothing opens.
 _UNWRITTEN_FORMATS = (".xlsx", ".xls", ".ods", ".feather", ".arrow", ".zip", ".bz2", ".xz", ".zst")
+_NOT_JSON = (".csv", ".tsv", ".parquet", ".gz", ".md", ".markdown", ".html", ".htm", *_UNWRITTEN_FORMATS)
 
 
 class _Written(NamedTuple):
@@ -65,6 +66,11 @@ def check_kind(kind: FileKind, *outputs: PathText | None) -> None:
             raise CatbenchError(
                 f"Will not replace {path}, which is {f'a {found}' if found else 'another kind of file'}, with a "
                 f"{kind}. Choose another output name, or delete that file first."
+            )
+        if kind == "result" and path.suffix.lower() in _NOT_JSON:
+            raise CatbenchError(
+                f"Cannot write a result as {path.suffix}: it is JSON. Name a .json file. "
+                "For CSV or Markdown, use --format and redirect stdout."
             )
 
 
