@@ -17,6 +17,7 @@ class TableResult(Result, kw_only=True, tag_field="status", tag="ok"):
     """What `compare` gives for one table."""
 
     name: str
+    leaks: list[str] = []  # Those of its notices that say a column gives the target away.
 
 
 class FailedTable(Struct, kw_only=True, tag_field="status", tag="failed"):
@@ -47,6 +48,7 @@ class RankTest(Struct, kw_only=True):
     statistic: float
     p_value: float
     critical_difference: float
+    left_out: list[str] = []  # Encodings with no score on any table. They end the ranking, and the test omits them.
 
 
 class ModelRanking(Struct, kw_only=True):
@@ -80,6 +82,11 @@ class SuiteResult(Document, kw_only=True):
     def passed(self) -> bool:
         return all(isinstance(table, TableResult) and table.passed for table in self.results)
 
+    @property
+    def leaks(self) -> list[str]:
+        compared = (table for table in self.results if isinstance(table, TableResult))
+        return [f"{table.name}: {text}" for table in compared for text in table.leaks]
+
     def to_frame(self) -> "DataFrame":
         """One row per encoding, best first."""
         from pandas import DataFrame
@@ -102,7 +109,7 @@ class SuiteResult(Document, kw_only=True):
             [
                 html_sentence(f"{self.name}: {counted(len(self.results), 'table')}."),
                 html_table(["method", "mean rank", "relative loss", "wins", "time per split", "verdict"], rows),
-                *map(html_sentence, self.notices),
+                *map(html_sentence, [*self.leaks, *self.notices]),
             ]
         )
 
@@ -110,4 +117,6 @@ class SuiteResult(Document, kw_only=True):
 def _check_ranking(ranking: list[Standing], test: RankTest | None) -> None:
     lengths = {len(values) for own in ranking for values in (own.ranks, own.relative_losses)}
     if test is None or not test.tables or len(ranking) < 2 or lengths != {len(test.tables)}:
+        raise ValueError("its ranking is incomplete")
+    if ranking[0].method in test.left_out:
         raise ValueError("its ranking is incomplete")

@@ -11,8 +11,12 @@ _ROUGH_BELOW = 6  # Data sets. With fewer, the χ² distribution is a poor fit t
 def rank_answer(ranking: Ranking, noun: str) -> list[Sentence]:
     names, means = ranking.names, ranking.means
     leaders = [name for name, mean in zip(names, means, strict=True) if mean == means[0]]
+    if len(names) == 1:
+        return [Sentence(f"Only {names[0]} has a score, so there is nothing to test.")]
     if ranking.p_value >= ALPHA:
         reading = f"These data sets do not show that the {noun}s differ."
+    elif not ranking.is_worse(len(names) - 1):
+        reading = f"The {noun}s are not all alike, but these data sets are too few to show which rank behind the best."
     elif tied := next((names[len(leaders) : last + 1] for first, last in ranking.groups() if first == 0), []):
         reading = f"The {noun}s differ. Cannot be told from the best: {listed(tied)}."
     else:

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from matplotlib.axes import Axes
 
-from catbench.base.suite import FailedTable, Standing, SuiteResult, TableResult
-from catbench.base.text import rounded
+from catbench.base.suite import FailedTable, ModelRanking, Standing, SuiteResult, TableResult
+from catbench.base.text import counted, listed, rounded
 from catbench.report.chart import FAINT, Chart, Look, add_legend, look, plain_number, plain_ticks
 from catbench.report.cost_charts import frontier, short_duration
 from catbench.report.document import Entry, Sentence, TextTable
@@ -27,22 +27,30 @@ _COSTS: dict[str, tuple[str, str, Callable[[float], str]]] = {
 def suite_chapter(result: SuiteResult) -> Chapter:
     items: dict[str, list] = {}
     if result.test:
+        ranks = ranks_of(result.ranking, result.test)
         items["Ranking"] = [
             replace(overall_table(result), title="Over all tables"),
-            rank_diagram(ranks_of(result.ranking), "encoding"),
+            rank_diagram(ranks, "encoding") if len(ranks.names) > 1 else None,
         ]
         items["Loss against cost"] = [_cost_chart(result.ranking, cost) for cost in _COSTS]
     for under in result.by_model if len(result.models) > 1 else []:
-        ranks = ranks_of(under.ranking)
-        diagram = rank_diagram(ranks, "encoding")
-        items[f"With {under.model}"] = [
-            standings_table(f"Ranking with {under.model}", under.ranking, friedman_words(ranks)),
-            replace(diagram, name=f"critical-difference-{under.model}", title=f"{diagram.title}, with {under.model}"),
-        ]
+        items[f"With {under.model}"] = _model_items(under)
     items["Tables"] = [result.test and by_table_table(result.ranking, result.test), _tables(result)]
     compared = [table for table in result.results if isinstance(table, TableResult)]
     items["Notes"] = [Sentence(f"{table.name}: {text}", "faint") for table in compared for text in table.notices]
     return Chapter("suite", result.name, suite_heading(result), suite_answer(result), sections(items))
+
+
+def _model_items(under: ModelRanking) -> list[TextTable | Chart]:
+    ranks, tables = ranks_of(under.ranking, under.test), under.test.tables
+    title, caption = f"Ranking with {under.model}", f"On {counted(len(tables), 'table')}: {listed(tables)}."
+    if len(ranks.names) < 2:
+        return [standings_table(title, under.ranking, caption)]
+    diagram = rank_diagram(ranks, "encoding")
+    return [
+        standings_table(title, under.ranking, f"{caption} {friedman_words(ranks)}"),
+        replace(diagram, name=f"critical-difference-{under.model}", title=f"{diagram.title}, with {under.model}"),
+    ]
 
 
 def _tables(result: SuiteResult) -> TextTable:
@@ -76,12 +84,18 @@ def _cost_chart(ranking: list[Standing], cost: str) -> Chart | None:
     if not points:
         return None
     losses, prices, methods = zip(*points, strict=True)
-    unbeaten = frontier(prices)
+    # The figures of one that failed somewhere come from other tables, perhaps the easy ones, so it can beat none.
+    partial = [own.method for own in ranking if own.failures and own.method in methods]
+    whole = [place for place, method in enumerate(methods) if method not in partial]
+    unbeaten = [whole[place] for place in frontier([prices[place] for place in whole])]
+    for method in partial:
+        looks[method] |= {"markerfacecolor": "none", "markeredgecolor": looks[method]["color"], "markeredgewidth": 1}
+    edge: Look = {"markeredgecolor": "white", "markeredgewidth": 0.5}
 
     def draw(axes: Axes) -> None:
         axes.step([prices[p] for p in unbeaten], [losses[p] for p in unbeaten], color=FAINT, linewidth=1, where="pre")
         for loss, price, method in reversed(points):
-            axes.plot(price, loss, **looks[method], markersize=7, markeredgecolor="white", markeredgewidth=0.5)
+            axes.plot(price, loss, **edge | looks[method], markersize=7)
         axes.set(xscale="log" if needs_log(prices) else "linear", xlabel=axis_label, ylabel="loss above the lowest")
         axes.margins(0.08)
         axes.grid()
@@ -90,4 +104,8 @@ def _cost_chart(ranking: list[Standing], cost: str) -> Chart | None:
         add_legend(axes, {name: looks[method] for name, method in zip(_briefly(methods), methods, strict=True)})
 
     caption = "A point is one encoding, over all tables. The line joins those that no other beats on both counts."
+    if partial:
+        caption += (
+            f" Hollow points rest only on the tables where they have a score, and stay off it: {listed(partial)}."
+        )
     return Chart(f"loss-against-{cost}", f"Loss against {cost}", caption, draw, 2.9 + 0.1 * len(points))

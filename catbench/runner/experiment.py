@@ -57,6 +57,7 @@ class Experiment:
     tuned: TunedParameters | None = None
     notices: list[str] = field(default_factory=list)
     source: Any = None  # The path or DataFrame that the Dataset was read from.
+    leaks: list[str] = field(default_factory=list)  # Those of the notices that say a column gives the target away.
 
     def notice(self, message: str) -> None:
         if message not in self.notices:
@@ -176,7 +177,8 @@ def open_experiment(data: Any, settings: Settings, watcher: Watcher | None = Non
     elif dataset.groups is None and dataset.times is None and dataset.folds is None:
         dataset = without_chance_twins(dataset)
     _check_parameter_tables(settings)
-    experiment = Experiment(dataset, settings, choose_objective(dataset, settings), watcher, tuned, source=source)
+    objective = choose_objective(dataset, settings)
+    experiment = Experiment(dataset, settings, objective, watcher, tuned, source=source, leaks=leaks)
     if tuned:
         tuned.check_task(dataset, settings.params)
         if changed := tuned.differences(settings, experiment.objective):

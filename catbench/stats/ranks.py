@@ -30,11 +30,13 @@ class Ranking:
 
     @property
     def p_value(self) -> float:
-        return float(stats.chi2.sf(self.statistic, len(self.names) - 1))
+        return float(stats.chi2.sf(self.statistic, len(self.names) - 1)) if len(self.names) > 1 else 1.0
 
     @cached_property
     def critical_difference(self) -> float:
         sets, count = self.ranks.shape
+        if count < 2:
+            return 0.0
         return float(stats.studentized_range.ppf(1 - ALPHA, count, np.inf) * np.sqrt(count * (count + 1) / (12 * sets)))
 
     def is_worse(self, place: int) -> bool:
@@ -52,8 +54,10 @@ class Ranking:
 def rank_losses(losses: list[dict[str, float]]) -> Ranking | None:
     """Rank the names that every data set has. None if there are not two."""
     names = [name for name in losses[0] if all(name in others for others in losses)]
-    if len(names) < 2:
-        return None
+    return rank_names(names, losses) if len(names) > 1 else None
+
+
+def rank_names(names: list[str], losses: list[dict[str, float]]) -> Ranking:
     ranks = stats.rankdata([[own[name] for name in names] for own in losses], axis=1)
     order = np.argsort(ranks.mean(axis=0), kind="stable")
     return Ranking([names[place] for place in order], ranks[:, order])

@@ -5,12 +5,23 @@ import json
 import numpy as np
 import pytest
 from conftest import make_table
+from matplotlib.figure import Figure
+from msgspec import structs
 from processes import fits_in, running, wait_until
-from scipy.stats import friedmanchisquare, gmean, rankdata
+from scipy.stats import chisquare, friedmanchisquare, gmean, rankdata
 
 from catbench import CatbenchError, compare, suite, write_report
+from catbench.base.files import check_kind
+from catbench.base.results import Cell
+from catbench.base.suite import SuiteResult
 from catbench.commands.suite.reading import read_suite
-from catbench.report.suite_tables import troubles
+from catbench.report.document import entry as as_entry
+from catbench.report.rank_words import rank_answer
+from catbench.report.suite_page import _cost_chart
+from catbench.report.suite_tables import by_model_table, suite_answer, troubles
+from catbench.stats.ranks import Ranking
+from catbench.stats.standings import standings
+from catbench.storage.results import as_document
 
 METHODS = ["ohe", "target", "numeric", "drop"]
 QUICK = {"models": ["ridge"], "repeats": 2, "jobs": 1, "cache": False}
@@ -81,6 +92,8 @@ def test_report_opens_a_saved_suite(ranked, tmp_path):
     assert "Loss against time" in page and "&lt;b&gt;last" in page and "<b>last" not in page
 
     content = json.loads(saved.read_text())
+    del content["test"]["left_out"], content["results"][0]["leaks"]  # As earlier versions saved it.
+    assert as_document(content, SuiteResult, saved).test == ranked.test
     content["ranking"][0]["ranks"].pop()
     saved.write_text(json.dumps(content))
     with pytest.raises(CatbenchError, match="ranking is incomplete"):
@@ -93,9 +106,9 @@ def test_what_fails_is_reported_and_ranks_last():
     tables = [entry(), entry(data=digits, categorical=["town", "shop"]), entry(target="absent", name="broken")]
     result = suite({**QUICK, "methods": [missing, "drop", picky, "ohe", "native"], "data": tables})
     found = {own.method: own for own in result.ranking}
-    assert (found[picky].ranks[0], found[picky].failures) == (3.5, 1)
+    assert (found[picky].ranks[0], found[picky].failures) == (3, 1)
     assert found[picky].ranks[1] < 4
-    assert (found[missing].ranks, found[missing].relative_loss, found[missing].wins) == ([3.5, 4], None, 0)
+    assert (found[missing].ranks, found[missing].relative_loss, found[missing].wins) == ([4, 4], None, 0)
     assert "absent" in result.results[2].reason and "broken" not in result.test.tables
     assert [text.split()[0] for text in troubles(result)] == ["broken", picky, missing]
     assert "native" in result.notices[0]
@@ -108,6 +121,69 @@ def test_a_model_that_does_not_suit_one_table_costs_only_its_own_cells():
     assert [len(own.test.tables) for own in result.by_model] == [2, 1]
     assert result.results[1].cell("ohe", models[1]).status == "failed"
     assert result.ranking[1].verdict == "equivalent"
+    assert [text.split(" on ")[0] for text in troubles(result)] == [f"{models[1]} failed with every encoding"]
+
+
+def test_an_encoder_with_no_score_anywhere_is_last_and_changes_no_test(ranked):
+    dead = Cell(method="gone:Encoder", model="ridge", status="failed")
+    found, test = standings([structs.replace(table, cells=[dead, *table.cells]) for table in ranked.results])
+    assert (test.statistic, test.p_value) == pytest.approx(tuple(friedmanchisquare(*losses(ranked, ranked.models).T)))
+    assert (found[:-1], test.critical_difference) == (ranked.ranking, ranked.test.critical_difference)
+    assert (found[-1].method, found[-1].mean_rank, test.left_out) == (dead.method, 5, [dead.method])
+    assert f"χ²(3) = {test.statistic:.2f}" in suite_answer(structs.replace(ranked, ranking=found, test=test))[1].text
+
+
+def test_one_encoder_with_a_score_is_not_tested(tmp_path):
+    result = suite({**QUICK, "methods": ["gone:Encoder", "ohe"], "data": [entry()]})
+    assert ([own.method for own in result.ranking], result.test.p_value) == (["ohe", "gone:Encoder"], 1)
+    (saved := tmp_path / "suite.json").write_text(result.to_json())
+    write_report(saved, tmp_path / "page.html")
+    assert "nothing to test" in (tmp_path / "page.html").read_text()
+
+
+def test_an_odd_table_and_a_repeated_one_are_named_and_the_rest_are_ranked():
+    odd = entry(2, name="odd", methods=["ohe", "count"], models=["tree"])
+    result = suite({**QUICK, "methods": ["ohe", "drop"], "data": [odd, entry(name="a"), entry(1), entry(name="again")]})
+    assert len(result.test.tables) == 2
+    assert result.test.p_value == pytest.approx(chisquare([2, 0]).pvalue)  # Two wins of two.
+    assert result.notices[0].endswith(": odd.") and result.notices[1].endswith("of a, which count once: again.")
+    table = by_model_table(result)
+    rows = {row[0]: [as_entry(own).text.strip() for own in row[1:]] for row in [*table.rows, *table.footer]}
+    assert rows["count"][0] and rows["tables"] == ["1", "2"]
+
+
+def test_an_encoder_that_failed_somewhere_is_hollow_and_off_the_line(ranked):
+    figures = [(1.0, 2, 1), (1.1, 50, 0), (1.2, 10, 0), (1.3, 20, 0)]
+    ranking = [
+        structs.replace(own, relative_loss=loss, columns=columns, failures=failures)
+        for own, (loss, columns, failures) in zip(ranked.ranking, figures, strict=True)
+    ]
+    _cost_chart(ranking, "width").draw(axes := Figure(layout="constrained").subplots())
+    line, *points = axes.lines
+    assert list(line.get_xdata()) == [50, 10]
+    assert [point.get_xdata()[0] for point in points if point.get_markerfacecolor() == "none"] == [2]
+
+
+def test_a_difference_that_sets_no_encoding_behind_the_best_is_worded_so():
+    ranks = [[1, 1, 2, 2], [2, 2, 1, 1], [3, 3, 4, 4], [4, 4, 3, 3]]
+    assert friedmanchisquare(*ranks).pvalue < 0.05  # The widest gap is 2, and the critical difference 2.35.
+    assert "too few to show which" in rank_answer(Ranking(METHODS, np.array(ranks).T), "encoding")[1].text
+
+
+def test_a_leak_a_gate_and_a_missing_target_are_told_in_the_suites_own_terms():
+    leaky = make_table(120).assign(copy=lambda rows: rows.y / 1000)
+    tables = [entry(data=leaky, name="leaky"), entry(1, threshold=0.01), entry(target=None)]
+    result = suite({**QUICK, "methods": ["ohe", "drop"], "data": tables})
+    no_target, leak, gate = troubles(result)
+    assert "`target`" in no_target and "--" not in no_target + leak
+    assert leak.startswith("leaky: 'copy' alone gives away")
+    assert f"{min(cell.mean for cell in result.results[1].cells):.4f} against 0.0100" in gate
+
+
+@pytest.mark.parametrize("name", ["x.csv", "x.md"])
+def test_json_is_not_saved_under_another_formats_name(tmp_path, name):
+    with pytest.raises(CatbenchError, match="it is JSON"):
+        check_kind("result", tmp_path / name)
 
 
 def test_a_table_without_categories_is_named_and_not_ranked():
@@ -138,7 +214,11 @@ def test_options_win_over_an_entry_and_that_over_the_top(tmp_path):
         ('[[data]]\ntarget = "y"', "table 1: no file"),
         ('[[data]]\ndata = "a.csv"\ntraget = "y"', "table 1.*Did you mean 'target'"),
         ('repeats = 0\n[[data]]\ndata = "a.csv"', "Bad value for repeats"),
-        ('[[data]]\ndata = "a.csv"\ntarget = "y"', "No table could be compared. a.csv"),
+        ('target = "y"\n[[data]]\ndata = "a.csv"\n[[data]]\ndata = "b.csv"', "compared. a.csv: .* b.csv: "),
+        ('method = ["ohe"]\n[[data]]\ndata = "a.csv"', "Did you mean 'methods'"),
+        ('methods = ["ohe", "dbee"]\n[[data]]\ndata = "a.csv"', "^There is no method 'dbee'. Did you mean 'dbe'"),
+        ('methods = ["gone:Encoder+cuont"]\n[[data]]\ndata = "a.csv"', "^There is no method 'cuont'"),
+        ('[[data]]\ndata = "a.csv"\nmodels = ["all", "lightgmb"]', "^There is no model .*Did you mean 'lightgbm'"),
     ],
 )
 def test_a_bad_suite_is_refused(tmp_path, text, message):

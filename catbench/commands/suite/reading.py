@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from catbench.base.config import checked_keys, grid_settings, read_toml
-from catbench.base.errors import CatbenchError
+from catbench.base.errors import CatbenchError, unknown_name
 from catbench.base.files import PathText
 from catbench.base.settings import Data, Settings
+from catbench.base.specs import parse_spec, split_specs
+from catbench.encoders.registry import resolve_method, resolve_methods
+from catbench.models.registry import GROUPS, MODELS
 
 Source = PathText | Mapping[str, Any]
 
@@ -41,17 +44,42 @@ def read_suite(source: Source, options: Mapping[str, Any]) -> Suite:
     tables = keys.pop("data", None)
     if not isinstance(tables, list | tuple) or not tables or not all(isinstance(own, Mapping) for own in tables):
         raise CatbenchError(f"There are no tables in {where}. Give each a [[data]] entry with its data and target.")
-    shared, entries = checked_keys(keys, folder, where), []
+    shared, entries = _checked(keys, folder, where), []
     for number, (name, table) in enumerate(zip(_names(tables), tables, strict=True), start=1):
         place, data = f"{where}, table {number}", table.get("data")
         if data is None:
             raise CatbenchError(f'In {place}: no file is named. Add data = "FILE".')
         frame = data if hasattr(data, "shape") else None
         own = {key: value for key, value in table.items() if key != "name" and (key != "data" or frame is None)}
-        own = checked_keys(own, folder, place)
+        own = _checked(own, folder, place)
         merged = shared | own | {key: shared.get(key, {}) | own.get(key, {}) for key in _MERGED}
-        entries.append(Entry(name, grid_settings(options, None, merged), frame))
+        settings = grid_settings(options, None, merged)
+        _check_built_ins(settings)
+        entries.append(Entry(name, settings, frame))
     return Suite("Suite" if isinstance(source, Mapping) else Path(source).name, entries)
+
+
+def _checked(keys: Mapping[str, Any], folder: Path, where: str) -> dict[str, Any]:
+    """`method` and `model` are for `train`. Without their lists beside them, they are slips."""
+    for key in ("method", "model"):
+        if key in keys and f"{key}s" not in keys:
+            raise CatbenchError(f"In {where}: a suite has no key '{key}'. Did you mean '{key}s'?")
+    return checked_keys(keys, folder, where)
+
+
+def _check_built_ins(settings: Settings) -> None:
+    """A slip in one of our own names is a fault of the file. What cannot be imported fails only its cells."""
+    for method in [*(settings.methods or []), *(rule.method for rule in settings.columns.values() if rule.method)]:
+        if ":" not in method:
+            resolve_methods([method], settings.parameters)
+            continue
+        for part in split_specs(method, "+"):
+            if not parse_spec(part).imported:
+                resolve_method(part, settings.parameters)
+    for model in settings.models or []:  # Their parameters depend on each table's target.
+        spec = parse_spec(model)
+        if not spec.imported and spec.name not in MODELS and model.lower() not in GROUPS:
+            raise unknown_name("model", spec.name, [*MODELS, *GROUPS])
 
 
 def _names(tables: list[Mapping[str, Any]] | tuple[Mapping[str, Any], ...]) -> list[str]:

@@ -10,8 +10,8 @@ from catbench.base.errors import CatbenchError
 from catbench.base.options import SuiteOptions, with_keywords
 from catbench.base.results import Cell, Result
 from catbench.base.suite import FailedTable, ModelRanking, SuiteResult, TableResult
-from catbench.base.text import listed
 from catbench.commands.compare.run import compare_experiment
+from catbench.commands.suite.notices import ranking_notices, with_keys
 from catbench.commands.suite.reading import Entry, Source, Suite, read_suite
 from catbench.runner.experiment import Experiment, Watcher, open_experiment
 from catbench.stats.standings import standings
@@ -35,7 +35,7 @@ def run_suite(planned: Suite, watcher: Watcher) -> SuiteResult:
     compared = [table for table in results if isinstance(table, TableResult)]
     if not compared:
         reasons = (f"{table.name}: {table.reason}" for table in results if isinstance(table, FailedTable))
-        raise CatbenchError(f"No table could be compared. {next(reasons)}")
+        raise CatbenchError(f"No table could be compared. {' '.join(reasons)}")
     ranked = [table for table in compared if len(table.methods) > 1]
     ranking, test = standings(ranked)
     by_model = []
@@ -43,7 +43,7 @@ def run_suite(planned: Suite, watcher: Watcher) -> SuiteResult:
         own, own_test = standings(ranked, model)
         by_model += [ModelRanking(model=model, ranking=own, test=own_test)] if own_test else []
     result = SuiteResult(name=planned.name, ranking=ranking, test=test, by_model=by_model, results=results)
-    result.notices, result.seconds = _left_out(result, compared), time.time() - watcher.started
+    result.notices, result.seconds = ranking_notices(result), time.time() - watcher.started
     return result
 
 
@@ -55,15 +55,17 @@ def _table_watcher(watcher: Watcher, before: int, count: int) -> Watcher:
 def _outcome(entry: Entry, watcher: Watcher) -> TableResult | FailedTable:
     settings = structs.replace(entry.settings, repeats=entry.settings.repeats or _REPEATS)
     try:
-        result = _compared(open_experiment(entry.frame, settings, watcher))
+        experiment = open_experiment(entry.frame, settings, watcher)
+        result = _compared(experiment)
     except Exception as error:  # Whatever is wrong with one table, the others still count.
         reason = str(error) if isinstance(error, CatbenchError) else f"{type(error).__name__}: {error}"
-        return FailedTable(name=entry.name, reason=reason)
-    return TableResult(name=entry.name, **structs.asdict(result))
+        return FailedTable(name=entry.name, reason=with_keys(reason))
+    result.notices = [with_keys(notice) for notice in result.notices]
+    return TableResult(name=entry.name, leaks=[with_keys(leak) for leak in experiment.leaks], **structs.asdict(result))
 
 
 def _compared(experiment: Experiment) -> Result:
-    """`compare` refuses a method or model that cannot be made. Here its cells fail, and the others run."""
+    """`compare` refuses what cannot be imported, or does not suit the target. Here only its cells fail."""
     settings = experiment.settings
     methods, bad_methods = _sorted_out(settings.methods, experiment.methods)
     models, bad_models = _sorted_out(settings.models, experiment.models)
@@ -93,16 +95,3 @@ def _sorted_out(
             refused[name] = str(error)
     usable = [name for name in names or [] if name not in refused]
     return (usable, refused) if usable else (names, {})
-
-
-def _left_out(result: SuiteResult, compared: list[TableResult]) -> list[str]:
-    if result.test is None:
-        return ["Fewer than two encodings were tried on the same tables, so there is nothing to rank."]
-    notices = []
-    if unranked := [table.name for table in compared if table.name not in result.test.tables]:
-        notices.append(f"Not ranked, for having no categories, one encoding or no score: {listed(unranked)}.")
-    if methods := [method for method in result.methods if all(own.method != method for own in result.ranking)]:
-        notices.append(f"Not ranked, as not asked for on every table or skipped on all: {listed(methods)}.")
-    if optimistic := [table.name for table in compared if any(cell.optimistic for cell in table.cells)]:
-        notices.append(f"Tuned on the rows that score them, and so ranked too well: pipelines of {listed(optimistic)}.")
-    return notices
