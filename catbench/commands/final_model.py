@@ -60,7 +60,7 @@ def fit_model(
     """`fit` is told whether every row needs an out-of-fold prediction."""
     check_kind("saved model", output)
     check_kind("table", oof)
-    experiment = open_experiment(data, settings, watcher, final=True)
+    experiment = open_experiment(data, settings, watcher)
     with ThreadPoolExecutor(1) as aside:  # While the workers start.
         profile = aside.submit(profile_of, experiment.dataset, experiment.objective)
         final = fit(experiment, oof is not None)

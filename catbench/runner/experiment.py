@@ -157,16 +157,13 @@ class Experiment:
         )
 
 
-def open_experiment(data: Any, settings: Settings, watcher: Watcher | None = None, final: bool = False) -> Experiment:
-    """`data` is a path, a DataFrame, a Dataset, or None for the one that the settings name.
-
-    `final` says that a model will be kept, which the cache cannot supply.
-    """
+def open_experiment(data: Any, settings: Settings, watcher: Watcher | None = None) -> Experiment:
+    """`data` is a path, a DataFrame, a Dataset, or None for the one that the settings name."""
     from catbench.data.load import load_dataset
 
     watcher = watcher or Watcher()
-    if not settings.scheduler and (final or settings.time_budget or not settings.cache):
-        start_workers(1, _USUAL_LIBRARIES)  # It loads its libraries on a spare core, while this process reads the data.
+    if not settings.scheduler:  # One loads its libraries on a spare core, while this process reads the data.
+        start_workers(1, _USUAL_LIBRARIES)
     if settings.fold_column and (settings.group or settings.time):
         raise CatbenchError("--fold-column sets the splits, so --group and --time could not apply. Keep one of them.")
     tuned = None if settings.params in ("default", "library") else read_parameters(settings.params)

@@ -152,11 +152,3 @@ def test_concurrent_runs_share_a_cache(table_file, tmp_path):
     again = catbench.compare(table_file, "y", methods="dbe", models=model)
     assert scores(read_result(tmp_path / "1.json")) == scores(read_result(tmp_path / "2.json")) == scores(again)
     assert reused(again) == len(again.best.scores) == 4
-
-
-def test_a_run_that_is_all_cached_starts_no_process(table, monkeypatch):
-    options = {"methods": "ohe", "models": "ridge", "repeats": 2, "jobs": 1}
-    first = catbench.compare(table, "y", **options)
-    monkeypatch.setattr("catbench.runner.supervisor._idle", [])
-    monkeypatch.setattr("subprocess.Popen", lambda *_, **__: pytest.fail("A process was started."))
-    assert catbench.compare(table, "y", **options).best.scores == first.best.scores
