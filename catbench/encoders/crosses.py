@@ -67,7 +67,8 @@ def fit_crosses(codes: np.ndarray, crossed: list[int], training: Training, most:
         )
         pair = Category("", [""] * len(keys), cells, counts, training)
         table, cross_fitted = shrunk_means(pair) if outputs > 1 else _interaction(pair)
-        values = steadied(pair, table, cross_fitted)
+        # Thirty rows do not steady the share of a rare class.
+        values = cross_fitted if training.classes else steadied(pair, table, cross_fitted)
         found.append((Cross(category, partner, keys, table.astype(np.float32), labels), values))
     return found
 

@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 
 from catbench.models.base import fit_weighted
 
 _WIDEST_DENSE_LANDMARKS = 20_000  # Up to here a dense copy is small, and several times as fast to multiply.
-# Landmarks that repeat each other leave directions with no spread. Scaling those up would magnify float32's noise.
-_LEAST_EIGENVALUE = 1e-4
+# A landmark that the others nearly repeat adds no spread. Scaling that up would magnify float32's noise.
+_LEAST_SPREAD = 1e-3
+_CANDIDATES = 10  # Rows to choose each landmark from.
 _ROWS_AT_ONCE = 50_000  # On the way, the features take several times their final size.
 
 
@@ -41,14 +44,24 @@ class LandmarkFeatures(TransformerMixin, BaseEstimator):
         self.landmarks, self.gamma, self.gamma_scale = landmarks, gamma, gamma_scale
         self.keep_sparse, self.seed = keep_sparse, seed
 
-    def fit(self, x: Any, y: object = None) -> "LandmarkFeatures":
+    def fit(self, x: Any, y: np.ndarray) -> "LandmarkFeatures":
         self.gamma_ = kernel_width(x, self.gamma_scale) if self.gamma is None else self.gamma
-        chosen = x[np.random.default_rng(self.seed).permutation(x.shape[0])[: self.landmarks]]
+        chosen = x[self._chosen_rows(x, y)]
+        kernel = rbf_kernel(chosen.astype(np.float64), gamma=self.gamma_)
+        root, order, count, _ = lapack.dpstrf(kernel, tol=_LEAST_SPREAD)  # Cholesky's factor, without the repeats.
+        chosen = chosen[order[:count] - 1]
         self.rows_ = chosen.toarray() if sparse.issparse(x) and x.shape[1] <= _WIDEST_DENSE_LANDMARKS else chosen
-        spreads, directions = np.linalg.eigh(rbf_kernel(self.rows_.astype(np.float64), gamma=self.gamma_))
-        kept = spreads > _LEAST_EIGENVALUE
-        self.whitening_ = (directions[:, kept] / np.sqrt(spreads[kept])).astype(np.float32)
+        self.whitening_ = lapack.dtrtri(np.triu(root[:count, :count]))[0].astype(np.float32)
         return self
+
+    def _chosen_rows(self, x: Any, y: np.ndarray) -> np.ndarray:
+        """For a number, more often the rows that a linear fit misses, as support vectors are."""
+        random = np.random.default_rng(self.seed)
+        rows = random.permutation(x.shape[0])[: _CANDIDATES * self.landmarks]
+        if y.dtype.kind == "f" and not self.keep_sparse:
+            errors = np.abs(y[rows] - Ridge(solver="lsqr", tol=1e-3).fit(x[rows], y[rows]).predict(x[rows]))
+            rows = rows[np.argsort(-errors / random.exponential(size=len(rows)), kind="stable")]
+        return rows[: self.landmarks]
 
     def transform(self, x: Any) -> Any:
         parts = [self._features(x[at : at + _ROWS_AT_ONCE]) for at in range(0, x.shape[0], _ROWS_AT_ONCE)]

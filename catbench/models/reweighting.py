@@ -26,7 +26,7 @@ def reweighted(shape: Shape, recipe: Recipe) -> Recipe:
 
 def _fit(estimator: Any, x: Any, y: np.ndarray, weights: np.ndarray | None, shape: Shape) -> None:
     if hasattr(estimator, "steps"):
-        x, estimator = estimator[0].fit_transform(x), estimator[-1]
+        x, estimator = estimator[0].fit_transform(x, y), estimator[-1]
     weights = np.ones(len(y)) if weights is None else weights
     if shape.quantile:
         _fit_quantile(estimator, x, y, weights, shape.quantile)

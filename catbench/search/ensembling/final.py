@@ -56,5 +56,7 @@ def fit_members(
 
 def _is_random(experiment: Experiment, member: Contender) -> bool:
     """Whether another seed gives another fit. Cross-fitting draws its folds."""
-    steps = [] if member.method == AUTO else resolve_method(member.method, experiment.settings.parameters)
+    if member.method == AUTO or ":" in member.method:  # Asking an imported encoder would run its code here.
+        return member.first.family.is_random
+    steps = resolve_method(member.method, experiment.settings.parameters)
     return member.first.family.is_random or any(step.method.needs_target for step in steps)

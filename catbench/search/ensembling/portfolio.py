@@ -57,18 +57,20 @@ def _for_most_tables(dataset: Dataset, rows: int, objective: Objective) -> tuple
     random_cuts = {"extra_trees": True, "num_leaves": 12 if small else 48, "min_child_samples": 5}
     squared = not (classes or objective.power or objective.quantile)  # Huber's loss can stand in for that alone.
     robust = boosted(20, 0.3, 0.1, objective="huber", alpha_scale=0.4)
-    trees = _Entry("effect+count+words(most=30)", "rf-extra", 7, forest)
+    trees = _Entry("effect+count", "rf-extra", 5, forest)
     network = {"units": 96, "layers": 2, "max_iter": 30, "learning_rate_init": 0.004, "alpha": round(1500 / rows, 3)}
     usual = [
         _Entry("effect+count", "lightgbm", 1.6),
-        _Entry("effect+cross", "svr", 1.9),
+        _Entry("target+cross" if classes else "effect+cross", "svr", 1.9),
         _Entry("ohe", "lightgbm", 1.5),
-        _Entry("effect+words", "svr", 1.8),
+        # On few rows the joint effects fit some noise, and one member with them is enough.
+        _Entry("target+words" if small else "effect+words", "svr", 1.8),
         _Entry(worded, "lightgbm-slow", 4, boosted(16, 0.25, num_leaves=8 if small else 31, max_bin=511)),
         _Entry("target", "lightgbm-shallow", 1.4, boosted(20, 0.5, 0.1, num_leaves=4)),
         _Entry("target+count+words", "lightgbm-robust", 4.3, robust) if squared else trees,
         _Entry("target+count+words+cross", "lightgbm-extra", 6, boosted(20, 0.5, **random_cuts)),
         _Entry("ohe+cross", "ridge", 1.1),
+        *([_Entry("ohe+words", "svr", 2.3)] if small else []),
         _Entry("numeric+count", "xgboost", 3, boosted(10, 0.4, subsample=0.8, max_depth=4 if small else 8)),
         _Entry("target", "knn", 0.6),
         _Entry(f"{rich}+cross", "mlp", 3.3),
