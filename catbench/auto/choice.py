@@ -6,6 +6,8 @@ among more would cost several fits, and on held-out training rows it picks noise
 
 from dataclasses import replace
 
+from msgspec import structs
+
 from catbench.auto.matters import recoverable_shares
 from catbench.auto.tiers import ColumnFacts, Tier, column_facts
 from catbench.auto.width_cap import Methods, WidthCap
@@ -36,29 +38,36 @@ _PLAYBOOKS: dict[ColumnUse, _Playbook] = {
 }
 
 
-def choose_methods(
-    training: Dataset, plan: FeaturePlan, candidate: Candidate, objective: Objective, split_index: int
-) -> list[ColumnChoice]:
+def choose_methods(training: Dataset, plan: FeaturePlan, use: ColumnUse, objective: Objective) -> list[ColumnChoice]:
     """One choice for each column whose method is auto."""
-    # As the final fit will settle them, since that may add categories.
-    training = fit_integer_views(training, evidence_of(training, objective.log_target)).apply(training)
-    if not (columns := column_facts(training, plan, objective)):
-        return []
-    use = candidate.family.column_use
+    training = _as_fitted(training, objective)
+    columns = column_facts(training, plan, objective)
     # Only these models cannot learn for themselves how columns interact. A pair's width belongs to no one column.
     methods = _methods(columns, _PLAYBOOKS[use], crossed=use == "adds" and plan.max_width is None)
     weakest_first = [column.name for column in sorted(columns, key=lambda column: column.strength)]
-    best = WidthCap(training, plan, objective, weakest_first, _NARROWER).narrowed(methods)
-    places = {column.name: column.place for column in columns}
-    # It costs a fit of its own, so one split measures it for all.
-    matters = {} if split_index else recoverable_shares(training, places, plan, candidate, objective)
-    return [
-        ColumnChoice(column=c.name, levels=c.levels, method=best[c.name], matters=matters.get(c.name)) for c in columns
-    ]
+    best = WidthCap(training, plan, objective, weakest_first, _NARROWER).narrowed(methods) if columns else {}
+    return [ColumnChoice(column=column.name, levels=column.levels, method=best[column.name]) for column in columns]
+
+
+def with_matters(
+    choices: list[ColumnChoice], training: Dataset, plan: FeaturePlan, candidate: Candidate, objective: Objective
+) -> list[ColumnChoice]:
+    """Says how much each choice matters, at the cost of a fit."""
+    if not choices:
+        return []
+    training, chosen = _as_fitted(training, objective), {choice.column for choice in choices}
+    places = {own.name: place for place, own in enumerate(training.schema.categories) if own.name in chosen}
+    shares = recoverable_shares(training, places, plan, candidate, objective)
+    return [structs.replace(choice, matters=shares.get(choice.column)) for choice in choices]
 
 
 def with_choices(plan: FeaturePlan, choices: list[ColumnChoice]) -> FeaturePlan:
     return replace(plan, per_column=plan.per_column | {choice.column: choice.method for choice in choices})
+
+
+def _as_fitted(training: Dataset, objective: Objective) -> Dataset:
+    """With whole numbers settled as the fit will settle them, since that may add categories."""
+    return fit_integer_views(training, evidence_of(training, objective.log_target)).apply(training)
 
 
 def _methods(columns: list[ColumnFacts], playbook: _Playbook, crossed: bool) -> Methods:

@@ -24,15 +24,13 @@ from catbench.runner.experiment import Experiment, Watcher, open_experiment
 from catbench.runner.records import Record, losses_of, make_cell
 from catbench.runner.runner import Runner, open_runner
 from catbench.search.tuning.halving import search
-from catbench.search.tuning.screen import Screen
+from catbench.search.tuning.screen import LIKELY_PIPELINES, Screen
 from catbench.search.tuning.trials import Tuner, score_pipelines
 from catbench.stats.pairs import Losses
 from catbench.stats.verdicts import judge
 from catbench.storage.parameters import describe_search
 
 DEFAULT_TRIALS = 20
-# Joined methods that often win once tuned. They are searched unless the user names methods.
-_JOINED_METHODS = ("effect+cross", "effect+count+words")
 _SEARCH_FOLDS, _ENOUGH_ROWS = 3, 5_000  # A trial runs only the folds that it takes to hold out that many rows.
 _SCORING_ROWS = 2  # A fit that is scored has at most this many times the rows of one in the search.
 _CLOSING_SECONDS = 0.5
@@ -69,7 +67,9 @@ def run_tuning(data: Data | None, settings: Settings, watcher: Watcher | None = 
             fold = _inner_folds(experiment, splits[0], None)[-1]
             screen = Screen.run(experiment, runner, grid, fold, end)
             chosen = screen.contenders(by_model=named)
-            if end and (most := screen.affordable_rows(chosen, (end - time.time()) * runner.workers)) < len(fold.train):
+            work = (end - time.time()) * runner.workers if end else math.inf
+            chosen = chosen if named else screen.affordable(chosen, len(fold.train), work)
+            if end and (most := screen.affordable_rows(chosen, work)) < len(fold.train):
                 rows, splits = most, [sampled(splits[0], _SCORING_ROWS * most, settings.seed)]
                 experiment.notice(f"To fit the time budget, the search has {counted(rows, 'row')} in each fit.")
         pipelines = [(key[0], grid[key], split) for split in splits for key in chosen]
@@ -85,7 +85,7 @@ def run_tuning(data: Data | None, settings: Settings, watcher: Watcher | None = 
         tuned = score_pipelines(experiment, runner, [(t.method, t.tuned, t.scored_on) for t in changed], None)
 
     if end and not interrupted:
-        ran = [*(screen.records.values() if screen else ()), *chain(*defaults.values())]
+        ran = [*(screen.records.values() if screen and (named or not chosen) else ()), *chain(*defaults.values())]
         _check_searched(experiment, any(record.status == "late" for record in ran), tuners)
     # Where the search found nothing better, the default's scores are the tuned ones too.
     latest = {key: list({record.split: record for record in defaults[key] + tuned[key]}.values()) for key in chosen}
@@ -103,9 +103,9 @@ def run_tuning(data: Data | None, settings: Settings, watcher: Watcher | None = 
 
 def _grid(experiment: Experiment, splits: list[Split]) -> dict[Key, Candidate]:
     settings = experiment.settings
-    methods = experiment.methods(settings.methods, (*DEFAULT_METHODS, *_JOINED_METHODS))
+    methods = experiment.methods(settings.methods, (*(method for method, _ in LIKELY_PIPELINES), *DEFAULT_METHODS))
     if not (settings.methods or encoded_columns(experiment.dataset, splits, experiment.objective.log_target)):
-        methods = methods[:1]
+        methods = [DEFAULT_METHODS[0]]
     models = experiment.models(settings.models)
     if fixed := [model.label for model in models if not model.family.space]:
         experiment.notice(f"There is no search space for {', '.join(fixed)}, so its parameters stay as given.")

@@ -105,7 +105,7 @@ class Family:
     library_is_native: bool = True  # False if only our choice of class has such splits.
     column_use: ColumnUse = "adds"
     rules: ParameterRules = ParameterRules()
-    starts: tuple[Knobs, ...] = ()  # Points of `space` that are often good, which `tune` tries first.
+    starts: tuple[Knobs, ...] = ()  # Points of `space` that are often good, for `tune`. The most cautious is last.
     is_random: bool = True  # Whether another seed gives another fit.
 
 

@@ -344,8 +344,8 @@ LIGHTGBM = Family(
         "extra_trees": Range(False, True, log=False, unset=False),
     },
     starts=(
+        {"learning_rate": 0.06, "colsample_bytree": 0.3},
         {"learning_rate": 0.07, "num_leaves": 40, "colsample_bytree": 0.5, "extra_trees": True},
-        {"learning_rate": 0.05, "colsample_bytree": 0.3},
         {"learning_rate": 0.06, "num_leaves": 4, "colsample_bytree": 0.5},
     ),
     path=ROUNDS,

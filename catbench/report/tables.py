@@ -221,25 +221,26 @@ def _members(result: Result) -> TextTable:
 
 
 def _choices(result: Result) -> TextTable:
-    cells = [cell for cell in result.cells if cell.choices]
+    cells = [cell for cell in result.cells if cell.choices and (not result.search or cell is result.best)]
     if not cells:
         return TextTable("", [], [])
     # Cells may differ in which whole numbers they read as categories.
     chosen = [{choice.column: choice for choice in cell.choices} for cell in cells]
     every = sorted((choice for cell in cells for choice in cell.choices), key=lambda choice: -(choice.matters or 0))
     order = list(dict.fromkeys(choice.column for choice in every))
+    measured = any(choice.matters is not None for choice in every)
     rows: list[list[str | Entry]] = []
     for name in order[:_MOST_ROWS]:
         most = next(choice for choice in every if choice.column == name)
         methods = (own[name].method if name in own else "" for own in chosen)
-        rows.append([name, f"{most.levels:,}", f"{most.matters or 0:.1%}", *methods])
+        rows.append([name, f"{most.levels:,}", *([f"{most.matters or 0:.1%}"] if measured else []), *methods])
     caption = "matters: the loss saved by encoding this column well and not as numeric, for the model most affected."
     return TextTable(
         "What auto chose",
-        ["column", "levels", "matters", *(c.model for c in cells)],
+        ["column", "levels", *(["matters"] if measured else []), *(c.model for c in cells)],
         rows,
         [],
-        caption + _more(len(order)),
+        ((caption if measured else "") + _more(len(order))).strip(),
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from catbench.auto.choice import choose_methods, with_choices
+from catbench.auto.choice import choose_methods, with_choices, with_matters
 from catbench.base.errors import CatbenchError, KnownLimitError
 from catbench.base.results import ColumnChoice
 from catbench.base.text import listed
@@ -18,6 +18,7 @@ from catbench.data.dataset import Dataset
 from catbench.data.splits import Split
 from catbench.encoders.features import FeaturePlan
 from catbench.encoders.registry import AUTO, resolve_method
+from catbench.models.base import ColumnUse
 from catbench.models.decisions import as_used, score_as_used
 from catbench.models.fitting import Encoded, Fitted
 from catbench.models.objective import Objective
@@ -92,14 +93,13 @@ class Workbench:
         dataset = job.make_rows() if job.make_rows else self._dataset
         assert dataset is not None
         methods = {job.plan.method_for(column) for column in dataset.schema.encodable}
-        prepared, plan = None, None
+        prepared, made_for = None, None
         for candidate in job.candidates:
             try:
-                _try_imported(methods, job.plan)
-                if AUTO in methods:
-                    prepared = _prepare(dataset, job, candidate)
-                elif (own := job.plan.with_defaults(candidate.encoding)) != plan or prepared is None:
-                    prepared, plan = self._prepared(dataset, replace(job, plan=own)), own
+                plan = job.plan.with_defaults(candidate.encoding)
+                use = candidate.family.column_use if AUTO in methods else None
+                if (plan, use) != made_for or prepared is None:
+                    prepared, made_for = self._prepared(dataset, replace(job, plan=plan), use), (plan, use)
                 yield _scored(job, candidate, prepared)
             except KnownLimitError as error:
                 yield unfinished(job, candidate, "skipped", str(error))
@@ -110,11 +110,11 @@ class Workbench:
                 kind = "" if isinstance(error, CatbenchError) else f"{type(error).__name__}: "
                 yield unfinished(job, candidate, "failed", kind + message)
 
-    def _prepared(self, dataset: Dataset, job: Job) -> _Prepared:
+    def _prepared(self, dataset: Dataset, job: Job, use: ColumnUse | None) -> _Prepared:
         if not job.reuse:
-            return _prepare(dataset, job)
-        key = repr((job.plan, job.split.fingerprint, job.objective))
-        prepared = self._kept[key] = self._kept.pop(key) if key in self._kept else _prepare(dataset, job)
+            return _prepare(dataset, job, use)
+        key = repr((job.plan, job.split.fingerprint, job.objective, use))
+        prepared = self._kept[key] = self._kept.pop(key) if key in self._kept else _prepare(dataset, job, use)
         while sum(3 * kept.encoded.inputs.matrix.nbytes for kept in self._kept.values()) > _REUSE_BYTES:
             del self._kept[next(iter(self._kept))]
         return prepared
@@ -127,12 +127,12 @@ def _try_imported(methods: set[str], plan: FeaturePlan) -> None:
             bool(step.method.needs_target)
 
 
-def _prepare(dataset: Dataset, job: Job, choosing_for: Candidate | None = None) -> _Prepared:
+def _prepare(dataset: Dataset, job: Job, choosing_for: ColumnUse | None) -> _Prepared:
     start = perf_counter()
     training, held_out = dataset.take(job.split.train), dataset.take(job.split.test)
     plan, choices = job.plan, list[ColumnChoice]()
     if choosing_for:
-        choices = choose_methods(training, plan, choosing_for, job.objective, job.split.index)
+        choices = choose_methods(training, plan, choosing_for, job.objective)
         plan = with_choices(plan, choices)
     encoded = Encoded(training, plan, job.objective, (job.split.index,))
     # No fitted value can depend on held-out targets, because they are not there to be read.
@@ -168,6 +168,8 @@ def _scored(job: Job, candidate: Candidate, prepared: _Prepared) -> Record:
     )
     pipeline = Pipeline(prepared.encoded.features, fitted.learner)
     held_out, metric = prepared.held_out, job.objective.metric
+    if job.by_level:
+        record.choices = with_matters(prepared.choices, prepared.encoded.rows, job.plan, candidate, job.objective)
     if job.by_level and (pairs := pipeline.features.pairs(held_out.schema)):
         record.notes = [*record.notes, f"crossed {listed(map(' × '.join, pairs), 4)}"]
     truth, weights = held_out.target, held_out.weights

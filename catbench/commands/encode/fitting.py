@@ -132,7 +132,7 @@ def _with_auto_chosen(rows: Dataset, plan: FeaturePlan, settings: Settings) -> t
     if others:
         raise CatbenchError("auto chooses for one model at a time. Name one with --model, such as ridge.")
     with warnings.catch_warnings(action="ignore"):
-        choices = choose_methods(rows, plan, model, objective, 0)
+        choices = choose_methods(rows, plan, model.family.column_use, objective)
     chosen = listed((f"{choice.column}: {choice.method}" for choice in choices), 20)
     notice = f"auto chose, for {model.label}: {chosen}."
     return replace(rows, notices=[*rows.notices, notice]), with_choices(plan, choices)

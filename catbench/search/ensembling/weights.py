@@ -13,12 +13,12 @@ from catbench.models.objective import Objective, blend, to_blend_scale
 
 _SMALLEST_WEIGHT = 0.02  # Less than this is not worth a member's time and size.
 # Pulls towards equal weights with the force of this many rows, which matters only on small tables.
-_PRIOR_ROWS = 60
+_PRIOR_ROWS = 100
 _MOST_ROWS = 50_000
 _MOST_CALIBRATED = 60_000  # Rows × classes.
 _STEPS = 60
 _KNEE = 3.0  # Root mean squares. Larger errors count by their size, so that a few freak rows cannot set the weights.
-_PULL_ROWS = 2  # As _PRIOR_ROWS, for losses that are minimised directly.
+_PULL_ROWS = 3  # As _PRIOR_ROWS, for losses that are minimised directly.
 
 
 @dataclass(frozen=True)

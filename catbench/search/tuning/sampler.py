@@ -13,6 +13,7 @@ from catbench.models.registry import Candidate, Encoding
 _RANDOM_TRIALS = 6
 _MOST_ROUNDS, _MOST_WATCHED_ROUNDS = 600, 1500
 _WATCHED_LENGTH, _PATIENCE = 60, 2  # Both are divided by the learning rate.
+_FEW_ROUNDS = 60  # Boosting that stops sooner, or has no rows to watch, is short of evidence. Small trees go first.
 _TRACED_LENGTH = 2  # Times the default's, so that the best length lies on the path.
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -54,6 +55,8 @@ class Sampler:
         known = {name: span.nearest(start.get(name, span.unset or 0)) for name, span in self._spans.items()}
         self._study.add_trial(optuna.trial.create_trial(params=_plain(known), distributions=self._space, value=loss))
         starts = [known | {name: good[name] for name in good if name in known} for good in family.starts]
+        if "n_estimators" in start and family.path and start.get("stopped_at", 0) < _FEW_ROUNDS:
+            starts.reverse()
         for params in [params for params in starts if params != known] or ([known] if self._traced else []):
             self._study.enqueue_trial(_plain(params))
 

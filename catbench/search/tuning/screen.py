@@ -3,9 +3,11 @@
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from catbench.base.results import Cell, Key
 from catbench.data.splits import Split, sampled
+from catbench.encoders.registry import AUTO
 from catbench.models.registry import Candidate
 from catbench.runner.experiment import Experiment
 from catbench.runner.records import Record, make_cell
@@ -14,9 +16,11 @@ from catbench.search.tuning.trials import score_pipelines
 
 _ROWS, _BUDGET_SHARE = 2_000, 0.3
 _SAFEST_MODEL = "lightgbm"  # It goes first, in case the time ends the screen, and is always searched.
+# With no grid named, these are always searched. They often win on all rows, and a sample is too small to show it.
+LIKELY_PIPELINES = ((AUTO, _SAFEST_MODEL), ("effect+cross", "svr"))
 _MODELS, _PIPELINES, _ENCODINGS_PER_MODEL = 4, 8, 3
-_AFFORDABLE_FITS = 12  # Of every contender. If a budget cannot pay for so many, the search has a sample of the rows,
-_FEWEST_SEARCH_ROWS = 10_000  # of at least this size.
+# If a budget cannot pay for this many fits of every contender, there are fewer of those, and then fewer rows.
+_AFFORDABLE_FITS, _FEWEST_PIPELINES, _FEWEST_SEARCH_ROWS = 12, 3, 10_000
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class Screen:
     def contenders(self, by_model: bool) -> list[Key]:
         """With `by_model`, a model goes on under all of its encodings or none."""
         ranked = sorted(losses := self._losses, key=losses.__getitem__)
+        likely = [] if by_model else [key for key in LIKELY_PIPELINES if key in losses]
+        ranked = list(dict.fromkeys([*likely, *ranked]))
         # Boosting gains most from more rows and from tuning, so a sample undersells it.
         safest = [model for method, model in ranked if self.grid[method, model].name == _SAFEST_MODEL]
         models = list(dict.fromkeys([*safest[:1], *(model for _, model in ranked)]))[:_MODELS]
@@ -55,8 +61,13 @@ class Screen:
         seen, places = Counter[str](), {}
         for key in kept:
             places[key], seen[key[1]] = seen[key[1]], seen[key[1]] + 1
-        kept.sort(key=lambda key: places[key] > 0)  # Each model's best encoding, then the others by their loss.
+        kept.sort(key=lambda key: places[key] > 0)  # Each model's first encoding, then the others by their loss.
         return [key for key in kept if places[key] < _ENCODINGS_PER_MODEL][:_PIPELINES]
+
+    def affordable(self, contenders: list[Key], rows: int, work_left: float) -> list[Key]:
+        """The first few, if the time would be spread too thin over them all."""
+        costs = accumulate(_AFFORDABLE_FITS * self.records[key].seconds * rows / self.rows for key in contenders)
+        return contenders[: max(sum(cost <= work_left for cost in costs), _FEWEST_PIPELINES)]
 
     def affordable_rows(self, contenders: list[Key], work_left: float) -> int:
         seconds = _AFFORDABLE_FITS * sum(self.records[key].seconds for key in contenders)
