@@ -20,13 +20,14 @@ def fitted(rows, method, seed=0, **plan):
     return fit_features(rows, FeaturePlan(method, **plan), False, (seed,))
 
 
-def records(table, method, model="ridge", repeats=1, **options):
+def records(table, method, model="ridge", repeats=1, by_level=False, **options):
     """What compare's workers would report, without starting any."""
     settings = make_settings({"target": "y", "repeats": repeats} | options)
     rows = load_dataset(table, settings)
     plan, objective = FeaturePlan.of(method, settings), choose_objective(rows, settings)
     jobs = (
-        Job(method, plan, split, (Candidate(model, model),), objective) for split in repeated_splits(rows, settings)
+        Job(method, plan, split, (Candidate(model, model),), objective, by_level=by_level)
+        for split in repeated_splits(rows, settings)
     )
     return [record for job in jobs for record in Workbench(rows).run(job)]
 

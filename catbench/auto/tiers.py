@@ -20,11 +20,10 @@ _FEW_LEVELS = 16  # Up to here, a column per level is cheap and each level has r
 _FED_ROWS = 50  # Per level. With fewer, an indicator adds more noise than it adds to the level's shrunk effect.
 _CLEAR_RATIO = 5.0  # Of the variance between levels to chance. Under it, shrinking their effects pays.
 # Spelling matters only for levels with too few rows to speak for themselves, and only if they hold a share of the rows.
-_RARE_ROWS, _RARE_SHARE = 10, 0.1
-_SPELLING_ROWS, _SPELLING_SHARE = 1500, 0.1  # The larger is enough to find a word that is worth a column.
-_WORD_EVIDENCE = 4.0  # Standard errors, for the best of a hundred words.
-_COUNT_EVIDENCE = 3.0  # Likewise, for one test.
-_PRIOR_ROWS = 3  # Shrinks the mean of a level's other rows.
+_RARE_ROWS, _RARE_SHARE = 10, 0.05
+_SPELLING_LEVELS = 1000  # Enough to find words that are worth their columns.
+_WORD_PENALTY = 3.0  # In levels.
+_WORD_EVIDENCE, _COUNT_EVIDENCE = 3.5, 3.0  # Standard errors.
 
 
 @dataclass(frozen=True)
@@ -79,16 +78,20 @@ def _with_joint_effect(training: Dataset, plan: FeaturePlan, objective: Objectiv
 
 
 def _spelling_tells(codes: np.ndarray, names: list[str], deviations: np.ndarray) -> bool:
-    """Whether some word or prefix goes with the part of the target that a level's other rows do not predict."""
+    """Whether a ridge fit on the other levels' words and prefixes predicts a level's mean."""
     counts = np.bincount(codes)
     if counts[counts < _RARE_ROWS].sum() < _RARE_SHARE * len(codes):
         return False
-    rows = np.arange(0, len(codes), len(codes) // max(_SPELLING_ROWS, int(_SPELLING_SHARE * len(codes))) or 1)
-    totals = np.column_stack([np.bincount(codes, own) for own in deviations.T])
-    errors = deviations[rows] - (totals[codes[rows]] - deviations[rows]) / (counts[codes[rows], None] - 1 + _PRIOR_ROWS)
-    present, which, sizes = np.unique(codes[rows], return_inverse=True, return_counts=True)
-    levels = [names[code] for code in present]
-    return _goes_with(vocabulary_of(levels, sizes).rows(levels)[which], errors, _WORD_EVIDENCE)
+    seen = np.flatnonzero(counts)
+    seen = seen[:: len(seen) // _SPELLING_LEVELS + 1]
+    levels = [names[code] for code in seen]
+    words = vocabulary_of(levels, counts[seen]).rows(levels).astype(np.float64)
+    means = np.column_stack([np.bincount(codes, own)[seen] for own in deviations.T]) / counts[seen, None]
+    words, means = words - words.mean(axis=0), means - means.mean(axis=0)
+    solved = np.linalg.solve(words.T @ words + _WORD_PENALTY * np.eye(words.shape[1]), words.T)
+    own_share = np.einsum("ij,ji->i", words, solved)[:, None]
+    agreement = ((words @ (solved @ means) - own_share * means) * means).sum(axis=1)
+    return bool(agreement.sum() > _WORD_EVIDENCE * np.linalg.norm(agreement))
 
 
 def _goes_with(values: np.ndarray, errors: np.ndarray, evidence: float) -> bool:

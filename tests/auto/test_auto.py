@@ -31,7 +31,7 @@ def test_chooses_for_every_model(table, model):
 def test_drops_noise_and_says_which_encodings_matter():
     table = with_noise_column(2000, 700)
     table["side"] = np.where(table["size"] > 0, "left", "right")
-    chosen = choices(table.drop(columns="size"))
+    chosen = choices(table.drop(columns="size"), by_level=True)
     assert chosen["noise"].method == "drop"
     assert chosen["town"].matters > chosen["shop"].matters > 0.02
     # Two levels are the same under any encoding, however strong the column.
