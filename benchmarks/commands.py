@@ -60,7 +60,7 @@ def call_seconds(table: pl.DataFrame, scratch: Path) -> dict[str, float]:
     x, y, model = table.drop("id", "y"), table["y"], catbench.load(scratch / "model.catbench")
     estimator = catbench.Classifier if y.dtype == pl.String else catbench.Regressor
     calls = {
-        "`inspect()`": lambda: catbench.inspect(table, "y"),
+        "`inspect()`": lambda: catbench.inspect(table, target="y"),
         "`CategoryEncoder.fit_transform`, `target`": lambda: catbench.CategoryEncoder("target").fit_transform(x, y),
         "`compare()`, one cell, 2 splits": lambda: catbench.compare(table, "y", cache=False, **PIPELINE),
         "`Regressor.fit` or `Classifier.fit`": lambda: estimator().fit(x, y),
