@@ -42,11 +42,11 @@ sample-data: install
 	$(BIN)/python -m catbench.data.sample sample_data
 
 constraints: ## Pin the newest releases, for every supported Python. Needs uv.
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade --quiet \
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.14 --upgrade --quiet \
 		--no-header --no-annotate --output-file constraints.txt
 
 $(BIN)/python:
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "catbench needs Python 3.11 or later")'
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "catbench needs Python 3.14 or later")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python

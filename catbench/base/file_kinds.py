@@ -35,7 +35,7 @@ def kind_of(path: Path) -> FileKind | None:
         if re.match(r'\s*[{\[]\s*["{\[]', _as_text(start)):
             return _json_kind(path)
         return next((kind for mark, kind in _MARKS.items() if re.match(mark, start)), None) or _text_kind(start)
-    except (OSError, EOFError, ValueError, RuntimeError, csv.Error, zipfile.BadZipFile, zlib.error):
+    except OSError, EOFError, ValueError, RuntimeError, csv.Error, zipfile.BadZipFile, zlib.error:
         return None
 
 

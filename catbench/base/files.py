@@ -172,7 +172,7 @@ def _file_identity(path: PathText, dash: int) -> tuple[int, int] | None:
     """Equal for all the names of one file. `-` stands for the descriptor given, which a shell may have redirected."""
     try:
         found = os.fstat(dash) if str(path) == "-" else Path(path).stat()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else None
 

@@ -90,6 +90,6 @@ def _function(spec: Spec) -> Callable[..., Any]:
     try:
         if not inspect.isclass(found) and len(inspect.signature(found).parameters) >= 2:
             return found
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise CatbenchError(f"{spec.name} is not a function of y_true and y_pred, so it cannot be a metric.")

@@ -52,7 +52,7 @@ class Metric:
     uses_positive: bool = False
     positive: int | None = None  # A place among the classes. None averages over them.
     params: Mapping[str, float] = field(default_factory=dict)  # What brackets after the name can set.
-    with_params: Callable[..., "Metric"] | None = None
+    with_params: Callable[..., Metric] | None = None
     function: Callable[[np.ndarray, np.ndarray, np.ndarray | None], float] | None = None
 
     @property

@@ -2,13 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypedDict, TypeVar, get_args
+from typing import Any, Literal, TypedDict, get_args
 
 from catbench.base.files import PathText
 from catbench.base.settings import Fill, Settings, Strategy, Task
 
 Names = str | Sequence[str]  # A list, or a comma list.
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class FileOptions(TypedDict, total=False):
@@ -147,7 +146,7 @@ class CardinalityOptions(RunningOptions, total=False):
     seed: int
 
 
-def with_keywords(function: Function) -> Function:
+def with_keywords[Function: Callable[..., Any]](function: Function) -> Function:
     """Spell out `**options: Unpack[...]` in the signature. Editors read the annotation, but `help` does not."""
     signature, defaults = inspect.signature(function), Settings()
     *own, options = signature.parameters.values()

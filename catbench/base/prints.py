@@ -4,7 +4,8 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from io import UnsupportedOperation
 from typing import TextIO
 
 _STDOUT = 1
@@ -37,10 +38,13 @@ def prints_aside() -> Iterator[None]:
 
 
 def _divert(stream: TextIO) -> None:
-    if sys.__stdout__:  # Compiled code and child processes write past `sys.stdout`, unless the shell has closed it.
+    # Compiled code and child processes write past `sys.stdout`. The shell may have closed it, or a caller replaced the
+    # other stream by one in memory.
+    if sys.__stdout__:
         _diversion.callback(os.close, kept := os.dup(_STDOUT))
         _diversion.callback(os.dup2, kept, _STDOUT)
-        os.dup2(stream.fileno(), _STDOUT)
+        with suppress(UnsupportedOperation):
+            os.dup2(stream.fileno(), _STDOUT)
     _diversion.enter_context(redirect_stdout(stream))
     if sys.stderr is not stream:
         _diversion.enter_context(redirect_stderr(stream))

@@ -253,7 +253,7 @@ class Document(Struct, kw_only=True):
     def to_json(self) -> str:
         return msgspec.json.format(msgspec.json.encode(self), indent=2).decode() + "\n"
 
-    def to_frame(self) -> "DataFrame":
+    def to_frame(self) -> "DataFrame":  # noqa: UP037 - `inspect.signature` would look for the name.
         """One row per cell."""
         from pandas import DataFrame
 

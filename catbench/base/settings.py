@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Union
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     import pandas
     import polars
 
-Data: TypeAlias = Union[str, PathLike[str], "pandas.DataFrame", "polars.DataFrame", "numpy.ndarray", Mapping[str, Any]]
-Target: TypeAlias = Union[str, "numpy.typing.ArrayLike"]  # A column's name, or a value for each row.
+type Data = str | PathLike[str] | pandas.DataFrame | polars.DataFrame | numpy.ndarray | Mapping[str, Any]
+type Target = str | numpy.typing.ArrayLike  # A column's name, or a value for each row.
 
 Task = Literal["regression", "classification"]
 Kind = Literal["numeric", "boolean", "ordinal", "unordered", "date", "text", "id"]

@@ -67,7 +67,7 @@ def _parameters(text: str, brackets: str) -> dict[str, Any]:
         if not isinstance(call, ast.Call) or call.args or not all(word.arg for word in call.keywords):
             raise ValueError(text)
         return {str(word.arg): _literal(word.value) for word in call.keywords}
-    except (SyntaxError, ValueError, TypeError):
+    except SyntaxError, ValueError, TypeError:
         raise CatbenchError(
             f"Cannot read the parameters of '{text}'. Write them as name=value, with plain numbers, text or lists."
         ) from None

@@ -88,7 +88,7 @@ class Node(Struct, kw_only=True, omit_defaults=True):
     """A question with its two branches, or a leaf."""
 
     question: str = ""
-    branches: "tuple[Node, Node] | None" = None  # Yes, then no.
+    branches: tuple[Node, Node] | None = None  # Yes, then no.
     positive: bool = False
 
 

@@ -87,7 +87,7 @@ class SuiteResult(Document, kw_only=True):
         compared = (table for table in self.results if isinstance(table, TableResult))
         return [f"{table.name}: {text}" for table in compared for text in table.leaks]
 
-    def to_frame(self) -> "DataFrame":
+    def to_frame(self) -> DataFrame:
         """One row per encoding, best first."""
         from pandas import DataFrame
 

@@ -64,7 +64,7 @@ def command(
         finish(result, settings, output, show=_show)
 
 
-def _show(result: "StudyResult", format: Format) -> None:
+def _show(result: StudyResult, format: Format) -> None:
     from catbench.cli.output import show_blocks
     from catbench.report.exports import csv_text
     from catbench.report.study_tables import study_blocks

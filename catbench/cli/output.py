@@ -36,7 +36,7 @@ def check_files(settings: Settings, *outputs: Path | None, also_read: Path | Non
 
 
 @contextmanager
-def watching(description: str) -> Iterator["Watcher"]:
+def watching(description: str) -> Iterator[Watcher]:
     # Start-up is all computing, so the processor time used so far says when the command began.
     started = time.time() - time.process_time()
     from catbench.runner.experiment import Watcher
@@ -66,7 +66,7 @@ def show_result(result: Result, format: Format, saved_as: str | None = None) -> 
         show_blocks(tables.result_blocks(result, saved_as), format)
 
 
-def show_blocks(blocks: "list[Block]", format: Format) -> None:
+def show_blocks(blocks: list[Block], format: Format) -> None:
     if format == "markdown":
         from catbench.report.exports import markdown
 
@@ -78,7 +78,7 @@ def show_blocks(blocks: "list[Block]", format: Format) -> None:
             print_blocks(blocks)
 
 
-def show_findings(found: "Explanation | ModelCard", blocks: "list[Block]", format: Format) -> None:
+def show_findings(found: Explanation | ModelCard, blocks: list[Block], format: Format) -> None:
     if format in ("json", "csv"):
         sys.stdout.write(found.to_json() if format == "json" else found.to_csv())
     else:
@@ -86,7 +86,7 @@ def show_findings(found: "Explanation | ModelCard", blocks: "list[Block]", forma
 
 
 def finish(
-    result: "Result | StudyResult | SuiteResult",
+    result: Result | StudyResult | SuiteResult,
     settings: Settings,
     json_file: Path | None = None,
     show: Callable[..., None] = show_result,

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _CSV_FIELDS = ("method", "mean_rank", "relative_loss", "wins", "verdict", "failures", "seconds", "columns")
 
 
-def _read(options: dict[str, Any], config: Path | None, arguments: dict[str, Any]) -> "Suite":
+def _read(options: dict[str, Any], config: Path | None, arguments: dict[str, Any]) -> Suite:
     from catbench.commands.suite.reading import read_suite
 
     return read_suite(arguments["file"], options | {"repeats": arguments["repeats"]})
@@ -25,7 +25,7 @@ def _read(options: dict[str, Any], config: Path | None, arguments: dict[str, Any
 
 @with_settings(SuiteOptions, "format", merge=_read, configurable=False)
 def command(
-    settings: "Suite",
+    settings: "Suite",  # noqa: UP037 - The signature is read before that is imported.
     file: Annotated[Path, typer.Argument(metavar="SUITE", help="TOML with a [[data]] entry for each table.")],
     outputs: Annotated[
         list[Path] | None,
@@ -60,7 +60,7 @@ def command(
         finish(result, settings.entries[0].settings, show=_show)
 
 
-def _show(result: "SuiteResult", format: Format) -> None:
+def _show(result: SuiteResult, format: Format) -> None:
     from catbench.cli.output import show_blocks
     from catbench.report.exports import csv_text
     from catbench.report.suite_tables import suite_blocks, troubles

@@ -64,7 +64,7 @@ class CategoryEncoder(TransformerMixin, BaseEstimator):
         self.sparse_output = sparse_output
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> "CategoryEncoder":
+    def fit(self, X: Any, y: Any = None) -> CategoryEncoder:
         self._fit(X, y)
         return self
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,6 @@ UNSEEN_ORDINAL = np.inf
 
 _PER_ROW = ("numbers", "codes", "target", "positions", "twins", "groups", "times", "folds", "weights", "exposures")
 _KEPT_FITS = 2  # A split's encodings run one after another, and `auto` also fits a part of the rows.
-
-Fit = TypeVar("Fit")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -55,7 +53,7 @@ class Dataset:
         """Equal for rows that must stay on one side of any split: a group, or else identical rows."""
         return self.twins if self.groups is None else self.groups
 
-    def once(self, topic: str, fit: Callable[[], Fit], *inputs: np.ndarray | None) -> Fit:
+    def once[Fit](self, topic: str, fit: Callable[[], Fit], *inputs: np.ndarray | None) -> Fit:
         """For what all the encodings of a split share. `fit` may depend on these rows and on `inputs` alone."""
         digest = hashlib.sha256()
         for array in (*(getattr(self, name) for name in _PER_ROW), *inputs):
@@ -81,6 +79,6 @@ class Dataset:
     def totals(self, rates: np.ndarray) -> np.ndarray:
         return rates if self.exposures is None else rates * self.exposures
 
-    def take(self, rows: np.ndarray | slice) -> "Dataset":
+    def take(self, rows: np.ndarray | slice) -> Dataset:
         arrays = {name: getattr(self, name) for name in _PER_ROW}
         return replace(self, **{name: array[rows] for name, array in arrays.items() if array is not None})

@@ -40,7 +40,7 @@ class Words:
     rows: int
 
     @classmethod
-    def of(cls, cells: Cells, filled: np.ndarray) -> "Words":
+    def of(cls, cells: Cells, filled: np.ndarray) -> Words:
         entries = np.flatnonzero(filled)
         sample = cells.vocabulary.texts.gather(cells.entries[entries[:: len(entries) // _SAMPLED_TEXTS + 1]])
         return cls(sample, len(entries), int(cells.counts.max()), len(cells))

@@ -88,7 +88,7 @@ def _codes(table: HeldTable, column: Column) -> tuple[np.ndarray, list[str]] | N
             return None
         in_order = sorted(new, key=lambda text: (text == MISSING_LEVEL, text))
         added = {text: place for place, text in enumerate(in_order, len(levels))}
-        places, levels = list(map(added.get, texts, places)), levels + in_order
+        places, levels = list(map(added.get, texts, places, strict=True)), levels + in_order
     return entries.per_row(np.array(places, np.int32)), levels
 
 

@@ -50,7 +50,7 @@ class Cells:
     def distinct(self) -> int:
         return len(self.entries)
 
-    def without_repeats(self) -> "Cells":
+    def without_repeats(self) -> Cells:
         return self
 
 

@@ -30,7 +30,7 @@ class Texts:
             self.by_key[keys[-1]] = text
         return np.array(keys)
 
-    def first(self, count: int) -> "Texts":
+    def first(self, count: int) -> Texts:
         """The others count as gaps."""
         return Texts(dict(islice(self.by_key.items(), count)))
 

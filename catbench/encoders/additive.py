@@ -43,7 +43,7 @@ class AdditiveFit:
         self._solutions = np.array([*others, solution])
 
     @classmethod
-    def of(cls, training: Training) -> "AdditiveFit":
+    def of(cls, training: Training) -> AdditiveFit:
         if "additive" not in training.shared:
             training.shared["additive"] = cls(training, training.categories)
         return training.shared["additive"]

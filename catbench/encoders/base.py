@@ -37,7 +37,7 @@ class Training:
     identity: tuple[object, ...]
     weights: np.ndarray | None = None  # Of the response, on the scale of rows.
     quantile: float | None = None  # The one that the metric rewards, if not a mean.
-    categories: list["Category"] = field(default_factory=list)
+    categories: list[Category] = field(default_factory=list)
     shared: dict[str, Any] = field(default_factory=dict)  # For work that one method does once for all columns.
 
     @cached_property

@@ -38,10 +38,10 @@ class FeaturePlan:
     max_width: int | None = None
 
     @classmethod
-    def of(cls, method: str, settings: Settings) -> "FeaturePlan":
+    def of(cls, method: str, settings: Settings) -> FeaturePlan:
         return cls(method, {}, settings.parameters, settings.min_count, settings.min_correlation, settings.max_width)
 
-    def with_defaults(self, tuned: dict[str, dict[str, Any]]) -> "FeaturePlan":
+    def with_defaults(self, tuned: dict[str, dict[str, Any]]) -> FeaturePlan:
         """The user's own parameters win."""
         merged = {method: params | self.parameters.get(method, {}) for method, params in tuned.items()}
         return replace(self, parameters=self.parameters | merged)
@@ -139,7 +139,7 @@ class Features(Struct, frozen=True):
             widths[categories[book.category].name] += len(book.labels)
         return widths
 
-    def applied(self, rows: Dataset) -> "FittedFeatures":
+    def applied(self, rows: Dataset) -> FittedFeatures:
         """For new rows, so nothing is cross-fitted."""
         viewed = self.views.apply(rows)
         scaled = self.scaling.apply(viewed.numbers)

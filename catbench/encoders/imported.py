@@ -158,7 +158,7 @@ def _fitted(spec: Spec, found: type[Any], column: Any, y: np.ndarray | None, see
 def _level_rows(spec: Spec, reader: TextReader, levels: list[str]) -> np.ndarray:
     try:
         return reader.rows(levels)
-    except (CatbenchError, MemoryError):
+    except CatbenchError, MemoryError:
         raise
     except FAILURES as error:
         raise _refusal(spec, error) from None

@@ -50,7 +50,7 @@ class Matrix:
             return 8 * (self.values.size + int(np.count_nonzero(self.hot >= 0))) + 4 * (len(self) + 1)
         return 4 * len(self) * self.width
 
-    def take(self, rows: np.ndarray | slice) -> "Matrix":
+    def take(self, rows: np.ndarray | slice) -> Matrix:
         return Matrix(self.values[rows], self.roles, self.hot[rows], self.indicators, self.held_dense)
 
     def dense(self) -> np.ndarray:
@@ -64,7 +64,7 @@ class Matrix:
         result[rows, ordinary + self.hot[rows, groups]] = 1
         return result
 
-    def sparse(self) -> "csr_matrix":
+    def sparse(self) -> csr_matrix:
         """Zeros among the ordinary columns are stored, because XGBoost reads an absent entry as missing."""
         from scipy.sparse import csr_matrix
 

@@ -136,7 +136,7 @@ class DelimitedTable(GridTable):
                 stream = io.TextIOWrapper(raw, self._encoding, errors="surrogateescape", newline="")
                 deque(islice(stream, line - 1), maxlen=0)
                 yield stream
-            except (LookupError, UnicodeError):
+            except LookupError, UnicodeError:
                 raise CatbenchError(f"Cannot read {self.name} as '{self._encoding}' text. {_ENCODING}.") from None
 
     def _encoded(self, text: str, line: int) -> bytes:

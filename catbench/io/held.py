@@ -34,7 +34,7 @@ class HeldTable:
         self.labels = {str(label): label for label in self._labels}  # From each column's name.
 
     @classmethod
-    def of(cls, data: Any) -> "HeldTable | None":
+    def of(cls, data: Any) -> HeldTable | None:
         """None for a file, and for a table that has no rows or uses a name twice."""
         if not (isinstance(data, Mapping | pl.DataFrame) or is_pandas(data) or getattr(data, "ndim", 0) == 2):
             return None

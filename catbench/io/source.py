@@ -101,7 +101,7 @@ def _explaining(name: str) -> Iterator[None]:
         raise CatbenchError(f"There is no file {name}. Check the path.") from None
     except IsADirectoryError:
         raise CatbenchError(f"{name} is a folder. Name a CSV, Excel or Parquet file.") from None
-    except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error:
         raise CatbenchError(f"{name} is a damaged or cut-off gzip or zip file. Get a new copy.") from None
     except (OSError, NotImplementedError) as error:
         raise CatbenchError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}.") from None

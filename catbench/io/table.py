@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -28,7 +28,7 @@ class Batch(NamedTuple):
     lines: np.ndarray  # Where each row starts, from 1.
     original: pl.DataFrame  # The same rows in the input's own types.
 
-    def slice(self, start: int, length: int) -> "Batch":
+    def slice(self, start: int, length: int) -> Batch:
         return Batch(
             self.cells.slice(start, length), self.lines[start : start + length], self.original.slice(start, length)
         )
@@ -91,10 +91,7 @@ def select(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     return pl.DataFrame([cells.get_column(name) for name in names])
 
 
-Item = TypeVar("Item")
-
-
-def one_ahead(items: Iterable[Item]) -> Iterator[Item]:
+def one_ahead[Item](items: Iterable[Item]) -> Iterator[Item]:
     """Make each item while the caller works on the one before. No item may be None."""
     source = iter(items)
     with ThreadPoolExecutor(1) as thread:

@@ -31,11 +31,11 @@ class WorkbookTable(GridTable):
                 pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind))
                 for kind in ("string", "float")
             )
-        except (fastexcel.FastExcelError, pl.exceptions.PanicException):
+        except fastexcel.FastExcelError, pl.exceptions.PanicException:
             raise CatbenchError(
                 f"Cannot read {self.name} as a workbook. It may be damaged or have a password. Save the sheet as CSV."
             ) from None
-        self._cells = without_padding(pl.DataFrame(list(map(_spelled, texts, numbers))))
+        self._cells = without_padding(pl.DataFrame(list(map(_spelled, texts, numbers, strict=True))))
         self.decisions = {"sheet": sheet}
         line = settings.header_line or 1
         top = self._cells.slice(line - 1, JUDGED_ROWS).fill_null("").rows()

@@ -36,14 +36,14 @@ def write_table(frames: Iterable[pl.DataFrame], destination: PathText) -> None:
     write_text(texts, destination)
 
 
-def as_csv(frame: pl.DataFrame, **options: Any) -> memoryview:
+def as_csv(frame: pl.DataFrame, **options: Any) -> bytes:
     """Polars writes to memory only, so that a full disk or a closed pipe raises Python's own error."""
     buffer = io.BytesIO()
     frame.write_csv(buffer, **options)
-    return buffer.getbuffer()
+    return buffer.getvalue()
 
 
-def write_text(pieces: Iterable[memoryview], destination: PathText) -> None:
+def write_text(pieces: Iterable[bytes], destination: PathText) -> None:
     if str(destination) == "-":
         sys.stdout.flush()
         sys.stdout.buffer.writelines(pieces)
@@ -59,7 +59,7 @@ def _write_parquet(frames: Iterable[pl.DataFrame], destination: PathText) -> Non
     with replacing(destination) as partial, tempfile.TemporaryFile() as waiting:
         sizes = []
         for frame in frames:
-            sizes.append(waiting.write(frame.write_ipc(None, compression="lz4").getbuffer()))
+            sizes.append(waiting.write(frame.write_ipc(None, compression="lz4").getvalue()))
         waiting.seek(0)
 
         def pieces(*_: Any) -> Iterator[pl.DataFrame]:

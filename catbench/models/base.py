@@ -116,6 +116,13 @@ def fit_weighted(estimator: Any, x: Any, y: np.ndarray, weights: np.ndarray | No
     return estimator.fit(x, y, **options)
 
 
+def logistic_penalty(alpha: float) -> Knobs:
+    """For LogisticRegression, which took its inverse before scikit-learn 1.10."""
+    from sklearn.linear_model import LogisticRegression
+
+    return {"alpha": alpha} if hasattr(LogisticRegression(), "alpha") else {"C": 1 / alpha if alpha else np.inf}
+
+
 def refusal(name: str, value: object, reason: str) -> CatbenchError:
     return CatbenchError(f"Cannot use {name}={value}: {reason}.")
 

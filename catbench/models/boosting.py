@@ -96,6 +96,7 @@ def _schedule(shape: Shape) -> Knobs:
         return {"n_estimators": rounds, "learning_rate": _SMALL_RATE, "patience": 0}
     # Such a booster's first rounds are not a model of their own, so there is none to go back to.
     whole = shape.given.get("booster", shape.given.get("boosting_type")) in ("dart", "gblinear")
+    whole |= any(shape.given.get(name) for name in ("rate_drop", "one_drop"))
     rate = _RATE if shape.rows < _LONG_ROWS else _LONG_RATE
     return {"n_estimators": _rounds(shape, _ROUNDS), "learning_rate": rate, "patience": 0 if whole else _PATIENCE}
 

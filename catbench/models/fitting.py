@@ -144,7 +144,7 @@ class Encoded:
         return replace(shape, power=objective.power, quantile=objective.quantile, noise=self._noise)
 
     def _correction(
-        self, candidate: Candidate, recipe: Recipe, fresh: Callable[[], Recipe], examples: "_Examples", learner: Learner
+        self, candidate: Candidate, recipe: Recipe, fresh: Callable[[], Recipe], examples: _Examples, learner: Learner
     ) -> Correction | None:
         metric, rates, weights = self.objective.metric, self.rows.rates, self.rows.rate_weights
         if not self._aims(candidate):
@@ -166,9 +166,7 @@ class Encoded:
         places = np.arange(rows) if units is None else np.unique(units, return_inverse=True)[1]
         return np.random.default_rng(self.objective.seed).random(rows)[places]
 
-    def _left_out(
-        self, fresh: Callable[[], Recipe], examples: "_Examples", output: TargetTransform
-    ) -> Predicted | None:
+    def _left_out(self, fresh: Callable[[], Recipe], examples: _Examples, output: TargetTransform) -> Predicted | None:
         """Predictions from trial fits, a fold at a time until there are enough. None if the rows are too few."""
         if len(self.rows) < _FEWEST_TRIAL_ROWS:
             return None
@@ -183,7 +181,7 @@ class Encoded:
         weights = self.rows.weights if self.objective.metric.relative else self.rows.rate_weights
         return Predicted(self.rows.rates[known], values[known], of_rows(weights, known)) if known.any() else None
 
-    def _tried_smoothing(self, recipe: Recipe, examples: "_Examples") -> float:
+    def _tried_smoothing(self, recipe: Recipe, examples: _Examples) -> float:
         """The share of the class frequencies that best mends a trial fit's probabilities, on rows that it left out."""
         y, left_out = examples.y, self._lots() < _TRIAL_SHARE
         left_out[np.unique(y, return_index=True)[1]] = False  # Every class must train.
@@ -218,7 +216,7 @@ class _Examples:
     classifies: bool
     seed: int
 
-    def take(self, rows: np.ndarray) -> "_Examples":
+    def take(self, rows: np.ndarray) -> _Examples:
         return replace(self, x=self.x[rows], y=self.y[rows], weights=of_rows(self.weights, rows))
 
     def fitted(self, recipe: Recipe) -> tuple[Predictor, int | None]:

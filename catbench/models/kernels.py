@@ -44,7 +44,7 @@ class LandmarkFeatures(TransformerMixin, BaseEstimator):
         self.landmarks, self.gamma, self.gamma_scale = landmarks, gamma, gamma_scale
         self.keep_sparse, self.seed = keep_sparse, seed
 
-    def fit(self, x: Any, y: np.ndarray) -> "LandmarkFeatures":
+    def fit(self, x: Any, y: np.ndarray) -> LandmarkFeatures:
         self.gamma_ = kernel_width(x, self.gamma_scale) if self.gamma is None else self.gamma
         chosen = x[self._chosen_rows(x, y)]
         kernel = rbf_kernel(chosen.astype(np.float64), gamma=self.gamma_)

@@ -1,10 +1,9 @@
 """Ridge and elastic net; penalised logistic regression for classes."""
 
-import math
 from typing import Any
 
 from catbench.base.specs import Range
-from catbench.models.base import Family, Knobs, ParameterRules, Recipe, Shape, between
+from catbench.models.base import Family, Knobs, ParameterRules, Recipe, Shape, between, logistic_penalty
 from catbench.models.paths import ENET_PENALTIES, RIDGE_PENALTIES
 from catbench.models.reweighting import reweighted
 
@@ -22,9 +21,7 @@ def ridge_estimator(shape: Shape, alpha: float, sparse: bool) -> Any:
 
     if shape.classes:
         solver = "saga" if shape.given.get("l1_ratio") else "lbfgs"
-        return LogisticRegression(
-            C=1 / alpha if alpha else math.inf, solver=solver, random_state=shape.seed, **_LOGISTIC_SOLVER
-        )
+        return LogisticRegression(solver=solver, random_state=shape.seed, **logistic_penalty(alpha), **_LOGISTIC_SOLVER)
     solver = "lbfgs" if shape.given.get("positive") else "lsqr" if sparse else "cholesky"
     return Ridge(alpha=alpha, solver=solver, random_state=shape.seed)
 
@@ -75,9 +72,8 @@ def _enet(shape: Shape, knobs: Knobs) -> Recipe:
 
     alpha, l1_ratio = knobs["alpha"], knobs["l1_ratio"]
     if shape.classes:
-        strength = 1 / (alpha * shape.weighted_rows) if alpha else math.inf
         logistic = LogisticRegression(
-            C=strength,
+            **logistic_penalty(alpha * shape.weighted_rows),
             l1_ratio=l1_ratio,
             solver="saga",
             max_iter=between(_SAGA_EPOCHS[0], _SAGA_ROW_VISITS / shape.rows, _SAGA_EPOCHS[1]),

@@ -31,7 +31,7 @@ class Rows(Struct, dict=True):
     starts: np.ndarray | None = None
 
     @classmethod
-    def of(cls, x: Any) -> "Rows":
+    def of(cls, x: Any) -> Rows:
         return cls(x, x.shape[1]) if isinstance(x, np.ndarray) else cls(x.data, x.shape[1], x.indices, x.indptr)
 
     def __len__(self) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from catbench.models.base import KnobPath, fit_weighted
+from catbench.models.base import KnobPath, fit_weighted, logistic_penalty
 
 Steps = Iterator[tuple[float, np.ndarray]]
 Weights = np.ndarray | None
@@ -18,7 +18,7 @@ def _ridge_penalties(estimator: Any, x: Any, y: np.ndarray, weights: Weights, he
 
     alphas = _rounded(np.geomspace(1000, 0.03, _STEPS))
     if hasattr(estimator, "predict_proba"):
-        return _warm_started(estimator, x, y, weights, held_out, alphas, lambda alpha: {"C": 1 / alpha})
+        return _warm_started(estimator, x, y, weights, held_out, alphas, logistic_penalty)
     # One copy of the target per penalty lets them all share the Gram matrix.
     together = clone(estimator).set_params(alpha=np.array(alphas))
     fit_weighted(together, x, np.tile(y[:, None], _STEPS), weights)
@@ -28,7 +28,7 @@ def _ridge_penalties(estimator: Any, x: Any, y: np.ndarray, weights: Weights, he
 def _enet_penalties(estimator: Any, x: Any, y: np.ndarray, weights: Weights, held_out: Any) -> Steps:
     alphas, rows = _rounded(np.geomspace(0.3, 3e-5, _STEPS)), len(y) if weights is None else weights.sum()
     if hasattr(estimator, "predict_proba"):
-        return _warm_started(estimator, x, y, weights, held_out, alphas, lambda alpha: {"C": 1 / (alpha * rows)})
+        return _warm_started(estimator, x, y, weights, held_out, alphas, lambda alpha: logistic_penalty(alpha * rows))
     return _warm_started(estimator, x, y, weights, held_out, alphas, lambda alpha: {"alpha": alpha})
 
 

@@ -71,7 +71,7 @@ class Candidate:
         """Whether its parameters say how long to boost."""
         return not self.fixed.isdisjoint(("n_estimators", "patience"))
 
-    def with_params(self, params: dict[str, Any], encoding: Encoding) -> "Candidate":
+    def with_params(self, params: dict[str, Any], encoding: Encoding) -> Candidate:
         return replace(self, params=self.params | params, encoding=encoding)
 
     @property

@@ -34,8 +34,8 @@ def _confusion(result: Result, found: Diagnostics) -> TextTable:
         for place, name in enumerate(found.classes)
     ]
     footer: list[list[str | Entry]] = [
-        ["precision", *map(_share, right, answered), ""],
-        ["lift", *map(_times, right * counts.sum(), answered * actual), ""],
+        ["precision", *map(_share, right, answered, strict=True), ""],
+        ["lift", *map(_times, right * counts.sum(), answered * actual, strict=True), ""],
     ]
     caption = f"Actual classes down, predicted across, on {scored_rows(result, found)}. Lift is precision over chance."
     return TextTable("Confusion matrix", ["actual", *found.classes, "recall"], rows, footer, caption)

@@ -11,14 +11,14 @@ class Precision:
     decimals: int
 
     @classmethod
-    def of(cls, result: Result) -> "Precision":
+    def of(cls, result: Result) -> Precision:
         """Four significant digits of the best score."""
         best = abs(result.best.mean or 0) if result.best else 0
         bounded = result.scoring.higher_is_better and result.scoring.perfect == 1
         return cls(4) if bounded else cls.for_size(best)
 
     @classmethod
-    def for_size(cls, size: float, digits: int = 4) -> "Precision":
+    def for_size(cls, size: float, digits: int = 4) -> Precision:
         return cls(max(0, digits - 1 - math.floor(math.log10(size))) if 0 < size < math.inf else digits)
 
     def score(self, value: float, fewer: int = 0, sign: str = "") -> str:

@@ -150,7 +150,9 @@ def by_table_table(ranking: list[Standing], test: RankTest) -> TextTable:
             return Entry(f"rank {rank:g}", "faint")
         return Entry(_ratio(ratio), "best" if ratio == 1 else "plain")
 
-    rows: list[list[str | Entry]] = [[own.method, *map(entry, own.relative_losses, own.ranks)] for own in ranking]
+    rows: list[list[str | Entry]] = [
+        [own.method, *map(entry, own.relative_losses, own.ranks, strict=True)] for own in ranking
+    ]
     caption = "Where an encoding has no score, or the lowest loss is zero, its rank is given."
     return TextTable("Loss over each table's lowest", ["encoding", *test.tables], rows, caption=caption)
 

@@ -63,17 +63,19 @@ def on_cluster(address: str, dataset: Dataset | None, time_limit: float) -> Iter
             f"Cannot reach a Dask scheduler at {address} ({error}). "
             "Check the address, or start one with `dask scheduler`."
         ) from None
-    with client:
+    try:
         _check_workers(client, address)
-        try:
-            with closing(Cluster(client, dataset, time_limit)) as cluster:
-                yield cluster
-        except Exception as error:
-            if type(error).__module__.startswith(("distributed", "concurrent")) or isinstance(error, TimeoutError):
-                raise CatbenchError(
-                    f"Lost the cluster at {address} ({type(error).__name__}). Run the command again to resume."
-                ) from None
-            raise
+        with closing(Cluster(client, dataset, time_limit)) as cluster:
+            yield cluster
+    except Exception as error:
+        if type(error).__module__.startswith(("distributed", "concurrent")) or isinstance(error, TimeoutError):
+            raise CatbenchError(
+                f"Lost the cluster at {address} ({type(error).__name__}). Run the command again to resume."
+            ) from None
+        raise
+    finally:
+        with suppress(Exception):  # Closing can fail once the scheduler is gone, which would hide the cause.
+            client.close()
 
 
 def _check_workers(client: Any, address: str) -> None:

@@ -35,8 +35,8 @@ _OUT_OF_TIME = "the time budget ran out"
 _LOST = (EOFError, OSError, ValueError, pickle.UnpicklingError)
 
 _lock = threading.Lock()
-_idle: list["_Worker"] = []
-_busy: dict["_Worker", str] = {}
+_idle: list[_Worker] = []
+_busy: dict[_Worker, str] = {}
 _cancelled: set[str] = set()
 
 

@@ -61,7 +61,7 @@ def serve(modules: list[str]) -> None:
     os._exit(0)
 
 
-def _listen(pipe: BinaryIO, requests: "queue.SimpleQueue[Any]") -> None:
+def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Any]) -> None:
     """Ends the process as soon as its parent is gone, even in the middle of a fit."""
     try:
         while True:

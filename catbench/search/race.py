@@ -69,11 +69,11 @@ def _race(
             leader = min(among, key=pairs.levels.__getitem__)
             for place in _open_rivals(pairs, leader, among, margin, covered, is_cheap):
                 further = next((count for count in checkpoints if count > pairs.counts[place]), checkpoints[-1])
-                wanted[place] = max(wanted[place], further)
-            wanted[leader] = max(*wanted[among], leader_splits if among is contests[0] else 1)
+                wanted[place] = max(int(wanted[place]), further)
+            wanted[leader] = wanted[among].max(initial=leader_splits if among is contests[0] else 1)
         # Encodings are set against each other at their best, so those cells should share their splits.
         for key in _firsts((keys[place] for place in np.argsort(pairs.levels, kind="stable")), _method):
-            wanted[keys.index(key)] = max(wanted[keys.index(key)], champion_splits)
+            wanted[keys.index(key)] = max(int(wanted[keys.index(key)]), champion_splits)
         if (wanted == pairs.counts).all():
             return
         grid.run(runner, {key: Effort(int(count)) for key, count in zip(keys, wanted, strict=True)})

@@ -35,7 +35,7 @@ class Batch:
         constant: np.ndarray,
         weights: np.ndarray | None,
         identities: np.ndarray,
-    ) -> "Batch":
+    ) -> Batch:
         """Rows with the same identity are copies, and count as one piece of evidence."""
         blocks = np.unique(identities, return_inverse=True)[1][None] % _BLOCKS
         freedom = int(blocks.max())

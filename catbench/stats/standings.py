@@ -120,6 +120,6 @@ def _verdict(ranking: Ranking, place: int, losses: np.ndarray, margins: np.ndarr
     if place == 0:
         return "best"
     own, leader = losses[:, place], losses[:, 0]
-    if np.isfinite([own, leader]).all() and (np.abs(own - leader) <= margins * np.abs(leader)).all():
+    if np.isfinite(own + leader).all() and (np.abs(own - leader) <= margins * np.abs(leader)).all():
         return "equivalent"
     return "worse" if ranking.is_worse(place) else "undecided"

@@ -7,7 +7,7 @@ import os
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import msgspec
 import numpy as np
@@ -27,7 +27,6 @@ _BEST_PACKING = 250  # Our level of compression shrinks nothing further, not eve
 _BYTES_PER_VALUE = 100  # What Python takes for a short text, list or dict.
 _PARSING_COST = 8  # An array of bytes holds a library's model, which takes several times its size to read.
 
-Content = TypeVar("Content")
 # Gives the concrete types that may stand where a field is declared with the protocol given.
 Choices = Callable[[type], Any]
 
@@ -40,7 +39,7 @@ def packed(kind: str, content: msgspec.Struct) -> bytes:
             return value.item()
         buffer = io.BytesIO()
         np.save(buffer, value, allow_pickle=False)
-        name = f"arrays/{hashlib.sha256(buffer.getbuffer()).hexdigest()[:24]}.npy"
+        name = f"arrays/{hashlib.sha256(buffer.getvalue()).hexdigest()[:24]}.npy"
         members[name] = buffer.getvalue()
         return name
 
@@ -53,7 +52,7 @@ def packed(kind: str, content: msgspec.Struct) -> bytes:
     return file.getvalue()
 
 
-def unpacked(
+def unpacked[Content](
     file: IO[bytes],
     path: PathText,
     kind: str,

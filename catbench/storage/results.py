@@ -1,7 +1,7 @@
 """Read saved JSON results."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -9,8 +9,6 @@ from catbench.base.errors import CatbenchError
 from catbench.base.files import PathText
 from catbench.base.metrics import Metric
 from catbench.base.results import FORMAT, Result
-
-Document = TypeVar("Document")
 
 
 def read_result(path: PathText) -> Result:
@@ -29,7 +27,7 @@ def read_json(path: PathText) -> dict[str, Any]:
         content = msgspec.json.decode(text)
     except OSError as error:
         raise CatbenchError(f"Cannot read {path}: {error.strerror}.") from None
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         raise _not_a_result(path, "it is not complete JSON") from None
     body = "results" if isinstance(content, dict) and content.get("command") == "suite" else "cells"
     if not isinstance(content, dict) or type(content.get("format")) is not int or body not in content:
@@ -41,7 +39,7 @@ def read_json(path: PathText) -> dict[str, Any]:
     return content
 
 
-def as_document(content: dict[str, Any], kind: type[Document], path: PathText) -> Document:
+def as_document[Document](content: dict[str, Any], kind: type[Document], path: PathText) -> Document:
     try:
         return msgspec.convert(content, kind)
     except msgspec.ValidationError as error:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any, Protocol, TypeVar
+from typing import IO, Any, Protocol
 
 import numpy as np
 from msgspec import Struct, structs
@@ -162,7 +162,6 @@ def _in_batches(pipeline: Pipeline, rows: Dataset) -> np.ndarray:
     return np.concatenate([pipeline.predict(rows.take(slice(at, at + step))) for at in range(0, len(rows), step)])
 
 
-_Saved = TypeVar("_Saved", bound=SavedEncoder | SavedModel)
 _KINDS: dict[type, str] = {SavedModel: "model", SavedEncoder: "encoder"}
 
 
@@ -204,7 +203,7 @@ def as_saved(model: HasSavedModel | PathText, allow_import: Collection[str]) -> 
     return _with_metric_allowed(model.saved, allow_import, already=True)
 
 
-def read_only(path: PathText, content_type: type[_Saved]) -> _Saved:
+def read_only[Saved: SavedEncoder | SavedModel](path: PathText, content_type: type[Saved]) -> Saved:
     """To look at, and never to predict with: nothing that the file names is imported or checked for leave."""
     try:
         with Path(path).open("rb") as file:
@@ -213,7 +212,9 @@ def read_only(path: PathText, content_type: type[_Saved]) -> _Saved:
         raise CatbenchError(f"Cannot read {path}: {error.strerror or error}.") from None
 
 
-def _load(path: PathText, content_type: type[_Saved], allow_import: Collection[str]) -> _Saved:
+def _load[Saved: SavedEncoder | SavedModel](
+    path: PathText, content_type: type[Saved], allow_import: Collection[str]
+) -> Saved:
     content = read_only(path, content_type)
     allow_foreign(content, allow_import, path)
     with blamed_on(path):
@@ -221,7 +222,7 @@ def _load(path: PathText, content_type: type[_Saved], allow_import: Collection[s
     return content
 
 
-def _read(file: IO[bytes], path: PathText, content_type: type[_Saved]) -> _Saved:
+def _read[Saved: SavedEncoder | SavedModel](file: IO[bytes], path: PathText, content_type: type[Saved]) -> Saved:
     content = unpacked(file, path, _KINDS[content_type], content_type, _choices, _check)
     with blamed_on(path):
         check_finite(content.members if isinstance(content, SavedModel) else content.features)

@@ -58,8 +58,8 @@ class XGBoostTrees(Nodes):
             raise ValueError("a tree's nodes do not lead to its leaves")
         is_native = (joined("split_type") > 0) & ~leaf
         value = np.where(is_native, 0, joined("split_conditions", np.float32))
-        if "weight_drop" in booster:
-            value[leaf] *= np.asarray(booster["weight_drop"], np.float32)[tree[leaf]]
+        if len(dropout := (booster | model).get("weight_drop", ())):  # Newer XGBoost has it in the model.
+            value[leaf] *= np.asarray(dropout, np.float32)[tree[leaf]]
 
         sets, counts = (np.array([len(tree[key]) for tree in trees]) for key in ("categories_nodes", "categories"))
         owners = joined("categories_nodes", lengths=sets) + np.repeat(first, sets)

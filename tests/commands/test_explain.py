@@ -98,7 +98,7 @@ def test_every_kind_is_explained_as_its_own_column():
     day, shop = random.integers(0, 700, rows), random.integers(100, 125, rows)
     depth = np.where(random.random(rows) < 0.1, -999, random.normal(50, 5, rows).round(1))
     words = random.choice(["red", "big", "old", "dry", "wet", "new", "raw", "hot", "dim", "shy"], (rows, 6))
-    table = pd.DataFrame({"day": np.datetime64("2024-01-01") + day, "shop": shop, "depth": depth})
+    table = pd.DataFrame({"day": np.datetime64("2024-01-01") + day.astype("m8[D]"), "shop": shop, "depth": depth})
     table["note"] = [" ".join(row) for row in words]
     table["y"] = 2 * (day % 7 == 5) + 3 * (shop == 111) - 2 * (depth == -999) + (words == "hot").any(axis=1)
     table["y"] += random.normal(0, 0.2, rows)

@@ -111,7 +111,7 @@ def test_a_table_without_categories_has_its_models_ranked_once(table):
 @pytest.mark.parametrize("trend", [0, 4])
 def test_the_winner_is_checked_forward_in_time(trend):
     table, day = make_table(1200), np.random.default_rng(1).integers(0, 1000, 1200)
-    table["sold"] = (np.datetime64("2020-01-01") + day).astype(str)
+    table["sold"] = (np.datetime64("2020-01-01") + day.astype("m8[D]")).astype(str)
     table["y"] *= np.exp(trend * day / 1000 + np.abs(table["age"]))
     result = catbench.compare(table, "y", methods="ohe", models="ridge,lightgbm")
     latest = catbench.compare(table, "y", methods="ohe", models="lightgbm", time="sold", repeats=1)

@@ -43,10 +43,10 @@ class OutgoingTable:
                     columns += [pl.Series(values, nan_to_null=True) for values in self._values(batch, piece).T]
             yield pl.DataFrame(dict(zip(self.names, columns, strict=True)))
 
-    def csv(self, separator: str) -> Iterator[memoryview]:
+    def csv(self, separator: str) -> Iterator[bytes]:
         """A codebook's cells are joined once per level, and not once per row, which is several times as fast."""
         header = _quoted(pl.Series(self.names), separator).str.join(separator).item()
-        yield memoryview(f"{header}\n".encode())
+        yield f"{header}\n".encode()
         books = {p.index: self.features.codebooks[p.index] for p in self.pieces if p.origin == "codebook"}
         joined = {index: self._marked(_joined_rows(book, separator)) for index, book in books.items()}
         for batch in self._short_batches():

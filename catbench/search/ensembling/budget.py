@@ -23,7 +23,7 @@ class Budget:
     workers: int
 
     @classmethod
-    def of(cls, experiment: Experiment, workers: int) -> "Budget":
+    def of(cls, experiment: Experiment, workers: int) -> Budget:
         seconds, started = experiment.settings.time_budget, experiment.watcher.started
         if seconds is None:
             return cls(math.inf, math.inf, workers)

@@ -31,7 +31,7 @@ class OutOfFold:
     objective: Objective
     row_weights: np.ndarray | None = None
 
-    def of_rows(self, rows: np.ndarray | slice) -> "OutOfFold":
+    def of_rows(self, rows: np.ndarray | slice) -> OutOfFold:
         weights = of_rows(self.row_weights, rows)
         return OutOfFold(self.predictions[:, rows], self.truth[rows], self.constant[rows], self.objective, weights)
 

@@ -33,7 +33,7 @@ class Screen:
     @classmethod
     def run(
         cls, experiment: Experiment, runner: Runner, grid: dict[Key, Candidate], fold: Split, end: float | None
-    ) -> "Screen":
+    ) -> Screen:
         sample = replace(sampled(fold, _ROWS, experiment.settings.seed), index=0)
         first = min(grid.values(), key=lambda model: model.name != _SAFEST_MODEL)
         pipelines = [(method, model, sample) for (method, _), model in grid.items()]
