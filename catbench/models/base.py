@@ -15,6 +15,7 @@ Knobs = dict[str, Any]
 ColumnUse = Literal["adds", "splits", "draws", "measures"]
 
 SMALL_ROWS = 2_000  # With fewer, a tenth of the rows is too few to watch, and models are kept smaller.
+MANY_CLASSES = 15  # Past this, most classes get too few rows in any leaf or neighbourhood.
 _SPARSE_RATIO = 12  # Columns per stored entry from which sparse arithmetic beats dense BLAS.
 LARGE_CELLS = 5e7  # A dense copy of this many takes 200 MB.
 

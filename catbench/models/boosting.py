@@ -13,6 +13,7 @@ from catbench.base.errors import CatbenchError, KnownLimitError
 from catbench.base.specs import Range
 from catbench.base.weights import of_rows
 from catbench.models.base import (
+    MANY_CLASSES,
     SMALL_ROWS,
     Family,
     Knobs,
@@ -34,18 +35,25 @@ _WATCHED_SHARE, _MOST_WATCHED_ROWS = 0.1, 10_000  # Enough to see when the loss 
 # Unwatched, so kept short. Probabilities overfit sooner than values.
 _SMALL_RATE, _SMALL_ROUNDS, _SMALL_CLASS_ROUNDS = 0.1, 100, 50
 _RATE, _LONG_RATE, _ROUNDS, _PATIENCE = 0.15, 0.2, 200, 12  # Large steps keep a comparison quick.
+_MANY_CLASS_RATE, _MANY_CLASS_PATIENCE = 0.25, 4  # Each round is dear, and their mean loss moves smoothly.
 _SMALL_GBR_ROUNDS, _GBR_ROUNDS = 80, 100  # scikit-learn's rounds are the slowest.
 _SMALL_COLUMN_SHARE, _COLUMN_SHARE, _UNSAMPLED_COLUMNS = 0.4, 0.6, 10
 _ROW_SHARE, _MOST_ROWS_PER_TREE = 0.7, 20_000  # For classic boosting, which sorts the rows at every split.
 _ROWS_PER_HISTOGRAM = 20  # With fewer rows to a column, building histograms costs more than sorting.
 _WIDE = 1_000  # Sparse columns, past which trees try fewer of them.
 _PENALTY_PER_NOISE = 20  # In rows. Where most targets are zero, one large claim must not make a leaf.
+_MANY_CLASS_PENALTY = 10.0  # With less, a step for a rare class can overshoot wildly.
 _ROWS_PAST_QUANTILE = 3
 _LEAVES_AT_MOST = 50  # The smallest leaf shrinks on a tiny table, to leave room for this many.
 
 # Trees are smaller, and bins fewer, where there are few rows to fill them.
+_ROWS_PER_CLASS = 1_000
 _SMALL_XGBOOST, _XGBOOST = {"max_depth": 4, "max_bin": 64}, {"max_depth": 7, "max_bin": 256}
 _SMALL_LIGHTGBM, _LIGHTGBM = {"num_leaves": 12, "max_bin": 63}, {"num_leaves": 31, "max_bin": 255}
+_WITH_SHARED_TREES = {
+    *("n_estimators", "learning_rate", "patience", "max_depth", "max_bin", "colsample_bytree", "subsample"),
+    *("min_child_weight", "reg_lambda"),
+}
 # A split that may pick any of many levels fits their noise, so each takes only a few, or one where there are few.
 _XGBOOST_LEVELS = {"max_cat_threshold": 3, "max_cat_to_onehot": 16}
 # That guard replaces LightGBM's own, which bars groups under 100 rows and levels under 10: all, on a small table.
@@ -82,6 +90,7 @@ def _smallest_leaf(shape: Shape, usual: int) -> int:
 
 
 def _leaf_penalty(shape: Shape, least: float) -> float:
+    least = _MANY_CLASS_PENALTY if shape.classes > MANY_CLASSES else least
     return round(least + _PENALTY_PER_NOISE * shape.noise, 1)
 
 
@@ -97,8 +106,14 @@ def _schedule(shape: Shape) -> Knobs:
     # Such a booster's first rounds are not a model of their own, so there is none to go back to.
     whole = shape.given.get("booster", shape.given.get("boosting_type")) in ("dart", "gblinear")
     whole |= any(shape.given.get(name) for name in ("rate_drop", "one_drop"))
-    rate = _RATE if shape.rows < _LONG_ROWS else _LONG_RATE
-    return {"n_estimators": _rounds(shape, _ROUNDS), "learning_rate": rate, "patience": 0 if whole else _PATIENCE}
+    rate, patience = _RATE if shape.rows < _LONG_ROWS else _LONG_RATE, _PATIENCE
+    if shape.classes > MANY_CLASSES:
+        rate, patience = _MANY_CLASS_RATE, _MANY_CLASS_PATIENCE
+    return {"n_estimators": _rounds(shape, _ROUNDS), "learning_rate": rate, "patience": 0 if whole else patience}
+
+
+def _wants_small_trees(shape: Shape) -> bool:
+    return shape.rows < SMALL_ROWS or (shape.classes > MANY_CLASSES and shape.rows < _ROWS_PER_CLASS * shape.classes)
 
 
 def _column_share(shape: Shape) -> float:
@@ -143,7 +158,8 @@ def _uses_histograms(shape: Shape) -> bool:
         raise KnownLimitError(f"has no categorical splits of its own with this {for_classic[0]}")
     if for_classic or for_histograms or shape.native:
         return not for_classic
-    if shape.power or shape.quantile:  # Only histograms have a deviance, and they find quantiles far faster.
+    # Only histograms have a deviance and a penalty on leaves, and they find quantiles far faster.
+    if shape.power or shape.quantile or shape.classes > MANY_CLASSES:
         return not shape.mostly_zeros
     return not (shape.rows < SMALL_ROWS or shape.mostly_zeros or shape.width > shape.rows / _ROWS_PER_HISTOGRAM)
 
@@ -154,7 +170,7 @@ def _gbr_knobs(shape: Shape) -> Knobs:
         "n_estimators": min(schedule["n_estimators"], _rounds(shape, _SMALL_GBR_ROUNDS if small else _GBR_ROUNDS)),
         "patience": shape.given.get("n_iter_no_change", schedule["patience"]) or 0,
         "histogram": _uses_histograms(shape),
-        "max_depth": 4 if small else 5,
+        "max_depth": 4 if _wants_small_trees(shape) else 5,
         "max_features": feature_share(shape, 1.5 if not shape.mostly_zeros else 1 if shape.width < _WIDE else 0.5),
         "min_samples_leaf": _smallest_leaf(shape, between(1, shape.rows / _LEAVES_AT_MOST, 5)),
     }
@@ -208,7 +224,7 @@ def _xgboost(shape: Shape, patience: int = 0, **params: Any) -> Recipe:
     # Its sparse path is the faster one at any width.
     sparse = shape.sparse if params.get("max_bin") else shape.mostly_zeros
     fit = partial(_fit_xgboost, shape=shape) if patience else None
-    return Recipe(estimator, sparse, fit=fit, fits_loss=bool(loss) and _fits_loss(shape, patience))
+    return Recipe(estimator, sparse, fit=fit, fits_loss=bool(loss or shape.classes) and _fits_loss(shape, patience))
 
 
 def _fit_xgboost(estimator: Any, x: Any, y: np.ndarray, weights: np.ndarray | None, shape: Shape) -> int:
@@ -236,7 +252,11 @@ def _fit_xgboost(estimator: Any, x: Any, y: np.ndarray, weights: np.ndarray | No
 def _xgboost_knobs(shape: Shape) -> Knobs:
     if shape.given.get("booster") == "gblinear":
         return _schedule(shape)
-    trees = (_SMALL_XGBOOST if shape.rows < SMALL_ROWS else _XGBOOST) | (_XGBOOST_LEVELS if shape.native else {})
+    trees: Knobs = dict(_SMALL_XGBOOST if _wants_small_trees(shape) else _XGBOOST)
+    trees |= _XGBOOST_LEVELS if shape.native else {}
+    # One tree for all classes is quicker and steadier than one for each, but lacks some of XGBoost's features.
+    if shape.classes > MANY_CLASSES and not shape.native and shape.given.keys() <= _WITH_SHARED_TREES:
+        trees |= {"multi_strategy": "multi_output_tree", "max_depth": trees["max_depth"] + 1}
     penalty = {"reg_lambda": _leaf_penalty(shape, 1.0)} if shape.power else {}
     leaves = {"min_child_weight": _smallest_leaf(shape, 1)} if shape.quantile else {}
     return _schedule(shape) | trees | penalty | leaves | {"colsample_bytree": _column_share(shape)}
@@ -281,7 +301,7 @@ def _lightgbm_knobs(shape: Shape) -> Knobs:
     small = shape.rows < SMALL_ROWS
     return {
         **_schedule(shape),
-        **(_SMALL_LIGHTGBM if small else _LIGHTGBM),
+        **(_SMALL_LIGHTGBM if _wants_small_trees(shape) else _LIGHTGBM),
         **(_LIGHTGBM_LEVELS if shape.native else {}),
         **{name: shape.given[name] for name in ("alpha_scale",) if name in shape.given},
         "colsample_bytree": _column_share(shape),

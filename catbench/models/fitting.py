@@ -14,7 +14,7 @@ from catbench.base.seeds import random_stream
 from catbench.base.weights import as_rows, mean_and_spread, of_rows, resampled, with_every_code
 from catbench.data.dataset import Dataset
 from catbench.encoders.features import FeaturePlan, fit_features, response_of
-from catbench.models.base import Knobs, Recipe, Shape, fit_weighted
+from catbench.models.base import MANY_CLASSES, Knobs, Recipe, Shape, fit_weighted
 from catbench.models.conditioning import Conditioner, fit_conditioner
 from catbench.models.corrections import SMOOTHINGS, Correction, Predicted, balanced, floor_of, smoothed, straightened
 from catbench.models.neighbours import Neighbours
@@ -23,8 +23,9 @@ from catbench.models.pipeline import Constant, FittedEstimator, InputFormat, Inp
 from catbench.models.registry import Candidate, main_estimator
 
 _PRIOR_ROWS = 0.5  # Probabilities are mixed with this many rows' worth of the class frequencies.
-# Past this many, most classes get too few rows in any leaf or neighbourhood, and no fixed smoothing suits all tables.
-_MANY_CLASSES, _TRIAL_SHARE = 15, 0.2
+# With many classes no fixed smoothing suits all tables, so a trial fit leaves out this share of the rows to find one.
+# Boosting that watches its loss needs none, if each class has rows enough to watch.
+_TRIAL_SHARE, _WELL_WATCHED_ROWS = 0.2, 100
 _TRIAL_FOLDS, _LARGEST_TRIAL_SHARE = 3, 0.5  # Large groups can make a fold too large to do without.
 _FEWEST_TRIAL_ROWS, _ENOUGH_TRIAL_ROWS = 30, 400  # To learn a correction from. Zeros do not count towards enough.
 
@@ -89,7 +90,8 @@ class Encoded:
             output = structs.replace(output, correction=correction)
         else:
             smoothing = max(recipe.smoothing, _PRIOR_ROWS / shape.weighted_rows if ours else 0.0)
-            if candidate.is_ours and shape.classes > _MANY_CLASSES:
+            well_watched = recipe.fits_loss and shape.rows >= _WELL_WATCHED_ROWS * shape.classes
+            if candidate.is_ours and shape.classes > MANY_CLASSES and not well_watched:
                 smoothing = max(smoothing, self._tried_smoothing(fresh(), examples))
             output = TargetTransform(prior=output.prior, smoothing=smoothing)
         return Fitted(Learner(form, predictor, output), type(main_estimator(recipe.estimator)).__name__, knobs, notes)

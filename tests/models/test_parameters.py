@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from conftest import make_table
 
+import catbench
 from catbench import CatbenchError, Settings
 from catbench.encoders.features import FeaturePlan
 from catbench.models.fitting import Encoded
@@ -183,3 +184,12 @@ def test_every_searched_knob_changes_the_predictions(name, classes):
         if knob in default.params or span.unset is not None:
             low, high = (data.fit(candidate.with_params(short | {knob: end}, {})) for end in (span.low, span.high))
             assert not np.allclose(low.learner.predict(new), high.learner.predict(new)), knob
+
+
+@pytest.mark.parametrize("model", ["gbr", "xgboost", "lightgbm"])
+def test_boosters_learn_many_classes_and_save(model, tmp_path):
+    table = make_table(3000, classes=20)
+    fitted = catbench.train(table, "y", method="target", model=model, repeats=1)
+    fitted.save(tmp_path / "m.catbench")
+    new = make_table(3000, seed=1, classes=20)
+    assert catbench.load(tmp_path / "m.catbench").evaluate(new).score < 0.9 * np.log(20)

@@ -90,7 +90,8 @@ def _for_most_tables(dataset: Dataset, rows: int, objective: Objective) -> tuple
 def _for_many_classes() -> tuple[list[_Entry], list[_Entry]]:
     """Costs are relative to the first."""
     usual = [_Entry("ohe", "ridge", 1), _Entry("ohe", "knn", 0.5), _Entry("ohe", "mlp", 1), _Entry("dbe", "tree", 0.5)]
-    return [*usual, _Entry("numeric+count", "lightgbm", 20)], [_Entry("ohe+words", "svr", 3)]
+    extras = [_Entry("ohe+words", "svr", 3), _Entry("numeric+count", "lightgbm", 8)]
+    return [*usual, _Entry("numeric+count", "xgboost", 3)], extras
 
 
 def variants(weights: Mapping[Contender, float], seed: int) -> list[Contender]:
