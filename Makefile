@@ -5,8 +5,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # Where PYTHONDONTWRITEBYTECODE is set, every process would otherwise compile the source anew.
 COMPILE := $(BIN)/python -m compileall -q catbench
 SAMPLE := sample_data/synthetic
-BENCHMARKS := adaptive verdicts against_automl budgets kinds objectives cutoffs gates intervals scale running \
-	commands cardinality which_encoding
+BENCHMARKS := which_encoding against_automl budgets against_plain adaptive commands verdicts scale running serving \
+	kinds objectives cutoffs gates intervals cardinality
 
 .PHONY: demo test lint install bench ames-paper reference sample-data constraints
 
@@ -27,9 +27,10 @@ lint: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev ## See docs/benchmarks.md for the folders that this needs.
 	$(COMPILE)
-	$(BIN)/python benchmarks/against_plain.py --library
-	$(BIN)/python benchmarks/serving.py encoder
-	set -e; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py; done
+	set -e; for name in $(BENCHMARKS); do \
+		printf '\n## %s, at %s\n' $$name $$(date +%T); $(BIN)/python benchmarks/$$name.py; \
+	done
+	$(BIN)/python examples/ames_paper.py "$$CATBENCH_SHARED_DATA/ames" out/ames-paper
 
 ames-paper: install ## AMES names the folder that holds Kaggle's House Prices files.
 	$(if $(AMES),,$(error Name the folder of the Kaggle files: make ames-paper AMES=path))

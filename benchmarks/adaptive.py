@@ -12,7 +12,7 @@ USUAL_REPEATS = 20
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*")
-    parser.add_argument("--repeats", type=int, default=USUAL_REPEATS, help="with fewer, the fits' time is scaled to 20")
+    parser.add_argument("--repeats", type=int, default=3, help="the fits' time is scaled to 20")
     args = parser.parse_args()
     print_header("Data", "Default", "20 splits", "Ratio", "Winner", "Behind the grid's best", "Its verdict there")
     times, gaps = [], []

@@ -8,13 +8,13 @@ from statistics import median
 from common import CATBENCH, folder, print_header, print_row, tasks, timed
 
 MODELS = "ridge,enet,knn,svr,mlp,rf,gbr,xgboost,lightgbm"
+FEW_REPEATS = 6  # The plain script takes up to half a minute for each.
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="data sets; default: every RMSLE task")
-    parser.add_argument("--repeats", type=int, default=20)
-    parser.add_argument("--library", action="store_true", help="also time --params library")
+    parser.add_argument("--repeats", type=int, help=f"default: 20 on Ames, and {FEW_REPEATS} on the longer tables")
     args = parser.parse_args()
 
     print_header(
@@ -24,7 +24,8 @@ def main() -> None:
     for task in tasks(args.names):
         if task.options["metric"] != "rmsle":
             continue
-        repeats = f"--repeats={args.repeats}"
+        is_ames = task.name == "ames"
+        repeats = f"--repeats={args.repeats or (20 if is_ames else FEW_REPEATS)}"
         script = folder("CATBENCH_SHARED_BENCH") / "plain_compare.py"
         plain = timed(sys.executable, script, task.path, repeats, *(f for f in task.flags if "--metric" not in f))
         command = [*CATBENCH, "compare", task.path, *task.flags, repeats, "--methods=ohe,dbe", f"--models={MODELS}"]
@@ -47,7 +48,7 @@ def main() -> None:
                 f"{min(own.values()):.4f}",
                 f"{median(ratios.values()):.3f}",
                 ", ".join(f"{ratios[name]:.3f} ({name})" for name in over),
-                f"{plain.seconds / timed(*command, '--params=library').seconds:.2f}×" if args.library else "",
+                f"{plain.seconds / timed(*command, '--params=library').seconds:.2f}×" if is_ames else "",
             ]
         )
 

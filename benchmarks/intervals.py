@@ -1,4 +1,4 @@
-"""Coverage and width of 90% intervals on held-out rows, beside MAPIE's. Needs `pip install mapie`.
+"""Coverage and width of 90% intervals on held-out rows, beside MAPIE's.
 
 Both get the same LightGBM settings, encoded columns, target scale and number of folds. Arguments name the tables.
 """

@@ -1,13 +1,6 @@
-"""How fast saved models and CategoryEncoder answer in Python. Times are CPU time on one thread, the best of several.
-
-`serving.py encoder` runs CategoryEncoder beside scikit-learn's encoders.
-`serving.py models RELEASE [FOLDER]` runs saved models here and in RELEASE, a checkout of an earlier release. That
-release trains them, so both predict from the same files. FOLDER keeps the files for another run.
-"""
+"""How fast saved models and CategoryEncoder answer in Python. Times are CPU time on one thread, the best of several."""
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
 import timeit
@@ -15,7 +8,6 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from subprocess import PIPE
 
 os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 
@@ -25,22 +17,7 @@ from common import print_header, print_row, tasks
 
 import catbench
 
-HERE = Path(__file__).resolve()
-ENSEMBLE, ENSEMBLE_SECONDS = "ensemble", 70
-# Table, features (None for all), pipeline, rows. The release gets a dict as a DataFrame of one row.
-CASES = [
-    ("ames", 30, "ohe+lightgbm", "dict"),
-    ("ames", 30, "ohe+lightgbm", "1"),
-    ("ames", None, "ohe+lightgbm", "dict"),
-    ("ames", None, "ohe+lightgbm", "1"),
-    ("ames", None, "target+xgboost", "dict"),
-    ("employee_salaries", None, "ohe+lightgbm", "dict"),
-    ("employee_salaries", None, "target+lightgbm", "184000 in a file"),
-    ("employee_salaries", None, "target+xgboost", "184000 in a file"),
-    ("employee_salaries", None, "ohe+xgboost", "184000 in a file"),
-    ("ames", None, ENSEMBLE, "16000"),
-    ("employee_salaries", None, ENSEMBLE, "16000"),
-]
+ENSEMBLE_SECONDS, BATCH_ROWS = 10, 20_000
 TURNS, TURN_SECONDS = 4, 0.2
 LEVELS = (3, 5, 8, 12, 20, 30, 50, 100, 300, 1000)  # Of each column that the encoders get.
 
@@ -80,63 +57,25 @@ def encoder() -> None:
             print_row([f"`{method}`", f"{rows:,}", *compared(*timers)])
 
 
-def models(release: str, kept: str = "") -> None:
-    def start(source: Path, *words: object) -> subprocess.Popen[str]:
-        command, environment = [sys.executable, HERE, *map(str, words)], os.environ | {"PYTHONPATH": str(source)}
-        return subprocess.Popen(command, env=environment, cwd=source, text=True, stdin=PIPE, stdout=PIPE)
-
-    def turn(process: subprocess.Popen[str]) -> float:
-        print(file=process.stdin, flush=True)
-        return float(process.stdout.readline())
-
-    earlier = Path(release).resolve()
-    print_header("Table", "Model", "Rows", "`predict`, ms", "The release, ms", "Times as fast")
-    with tempfile.TemporaryDirectory() as spare:
-        for name, columns, pipeline, rows in CASES:
-            path = Path(kept or spare).resolve() / f"{name}-{columns or 'all'}-{pipeline}.catbench"
-            if not path.exists():
-                start(earlier, "train", name, columns or "", pipeline, path).communicate()
-            case = ("predict", name, columns or "", path)
-            with start(HERE.parents[1], *case, rows) as own, start(earlier, *case, rows.replace("dict", "1")) as other:
-                table = f"{name}, {columns} columns" if columns else name
-                print_row([table, pipeline, rows, *compared(partial(turn, own), partial(turn, other))])
-
-
-def read(name: str, columns: str) -> tuple[pd.DataFrame, dict[str, str]]:
-    (task,) = tasks([name])
-    table = pd.read_csv(task.path, sep=None, engine="python").drop(columns=task.options.get("drop", []))
-    options = {key: task.options[key] for key in ("target", "metric")}
-    features = table.columns.drop(options["target"])[: int(columns) if columns else None]
-    return table[[*features, options["target"]]], options
-
-
-def train(name: str, columns: str, pipeline: str, path: str) -> None:
-    table, options = read(name, columns)
-    if pipeline == ENSEMBLE:
-        catbench.ensemble(table, time_budget=ENSEMBLE_SECONDS, jobs=1, **options).save(path)
-    else:
-        method, model = pipeline.split("+")
-        catbench.train(table, method=method, model=model, repeats=1, jobs=1, **options).save(path)
-
-
-def predict(name: str, columns: str, path: str, rows: str) -> None:
-    table, options = read(name, columns)
-    table = table.drop(columns=options["target"])
-    data = table.sample(1 if rows == "dict" else int(rows.split()[0]), replace=True, random_state=0)
-    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
-        if rows == "dict":
-            data = data.to_dict("records")[0]
-        elif rows.endswith("file"):
-            data.to_csv(file.name, index=False)
-            data = file.name
-        work = partial(catbench.load(path).predict, data)
-        for _ in sys.stdin:
-            print(seconds(work), flush=True)
+def models(scratch: Path) -> None:
+    print_header("Table", "Model", "A dict, ms", "A DataFrame of one row, ms", f"{BATCH_ROWS:,} rows, ms")
+    for task in tasks(["ames", "employee_salaries"]):
+        table = pd.read_csv(task.path)
+        rows = table.drop(columns=task.options["target"]).sample(BATCH_ROWS, replace=True, random_state=0)
+        fitted = {
+            "`ohe` + `lightgbm`": catbench.train(table, method="ohe", model="lightgbm", **task.options),
+            "`target` + `xgboost`": catbench.train(table, method="target", model="xgboost", **task.options),
+            f"A {ENSEMBLE_SECONDS} s ensemble": catbench.ensemble(table, time_budget=ENSEMBLE_SECONDS, **task.options),
+        }
+        for name, model in fitted.items():
+            model.save(path := scratch / "model.catbench")
+            predict, inputs = catbench.load(path).predict, (rows[:1].to_dict("records")[0], rows[:1], rows)
+            times = (min(seconds(partial(predict, data)) for _ in range(2)) for data in inputs)
+            print_row([task.name, name, *(f"{1000 * taken:,.{int(taken < 0.01)}f}" for taken in times)])
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    steps = {step.__name__: step for step in (encoder, models, train, predict)}
-    if len(sys.argv) < 2 or sys.argv[1] not in steps:
-        sys.exit(__doc__)
-    steps[sys.argv[1]](*sys.argv[2:])
+    with tempfile.TemporaryDirectory() as folder:
+        models(Path(folder))
+    encoder()

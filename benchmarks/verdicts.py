@@ -82,7 +82,7 @@ def show(name: str, counts: Counter[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=TABLES)
-    parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--draws", type=int, default=4)
     parser.add_argument("--fixed-draws", type=int, default=1)
     parser.add_argument("--jobs", type=int)
     args, total = parser.parse_args(), Counter[str]()

@@ -37,7 +37,6 @@ SHARED = {
     "models": ["ridge", "knn", "rf", "lightgbm"],
     "repeats": 3,
     "seed": SEED,
-    "jobs": 1,
     "parameters": {
         "sklearn.preprocessing:OneHotEncoder": {"max_categories": 30, "handle_unknown": "infrequent_if_exist"}
     },
@@ -92,7 +91,7 @@ def main() -> None:
     for half in sys.argv[1:] or HALVES:
         path = write_suite(half)
         outputs = [f"--output={path.with_suffix(suffix)}" for suffix in (".json", ".html")]
-        subprocess.run([*CATBENCH, "suite", path, "--format=markdown", *outputs], check=True)
+        subprocess.run([*CATBENCH, "suite", path, "--no-cache", "--format=markdown", *outputs], check=True)
         print_auto(msgspec.json.decode(path.with_suffix(".json").read_bytes(), type=SuiteResult))
 
 
