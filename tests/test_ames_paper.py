@@ -20,6 +20,13 @@ def test_the_recipe_is_plain_configuration():
     assert (settings.log_target, len(settings.categorical)) == (False, 23)
 
 
+def test_the_recipe_encodes_none_of_the_papers_numbers(shared_data):
+    result = catbench.compare(
+        shared_data / "ames" / "train.csv", config=RECIPE, methods="dbe", models="ridge", repeats=2
+    )
+    assert result.best.columns <= 100
+
+
 @pytest.mark.parametrize(("method", "columns"), [("ohe", 173), ("dbe", 68)])
 def test_the_recipe_gives_the_papers_column_counts(method, columns, shared_data, tmp_path):
     catbench.encode(shared_data / "ames" / "train.csv", method, config=RECIPE, map=tmp_path / "map.csv")
