@@ -75,6 +75,12 @@ def write_varied_models():
     catbench.predict(labels, "varied.csv", output="varied-labels.expected.csv", reasons=1)
 
 
+def write_suite():
+    tables = [{"name": f"table {seed}", "data": make_table(rows=60, seed=seed), "target": "y"} for seed in range(2)]
+    result = catbench.suite({"methods": ["ohe", "numeric"], "models": ["ridge"], "repeats": 2, "data": tables})
+    Path("suite.json").write_text(result.to_json())
+
+
 def write_files():
     make_table(rows=60).to_csv("train.csv", index=False)
     new = make_table(rows=12, seed=1).drop(columns="y")
@@ -83,6 +89,7 @@ def write_files():
     write_model("regression", 0)
     write_model("classes", 3)
     write_varied_models()
+    write_suite()
     encoder = {"save": "encoder.catbench", "test": "new.csv", "test_output": "encoder.expected.csv"}
     catbench.encode("train.csv", "dbe+target", target="y", **encoder)
     grid = {"methods": "ohe,dbe", "models": "ridge"} | OPTIONS

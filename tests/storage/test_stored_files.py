@@ -62,3 +62,10 @@ def test_an_epsilon_searched_in_format_1_keeps_its_meaning(estimator, expected):
     cell = result.cells[0]
     cell.model, cell.estimator, cell.tuned = "svr", estimator, {"C": 2, "epsilon": 0.3}
     assert TunedParameters(result, result.search).get(cell.method, "svr") == expected
+
+
+def test_a_suites_result_opens_whole(tmp_path):
+    path = Path(__file__).parents[1] / "stored" / "format-2" / "suite.json"
+    catbench.write_report(path, tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert all(text in page for text in ("Best encoding: ohe", "numeric", "table 0", "table 1"))
