@@ -62,7 +62,7 @@ def report(task: Task, shared: dict[str, Any]) -> None:
     settled = change(best_loss(task, options | {"categorical": codes, "columns": pinned})) if numbers else ""
     plain = ""
     if texts and len(rows.schema.features) == 1:
-        plain = ", ".join(f"{change(plain_text_loss(task, options, texts[0], C=c))} (C={c})" for c in (1, 10))
+        plain = ", ".join(f"{change(plain_text_loss(task, options, texts[0], alpha=1 / c))} (C={c})" for c in (1, 10))
     read = ", ".join(column.name for column in encoded if column.doubtful)
     print_row([task.name, read, ", ".join(texts), f"{ours:.4g}", given, settled, plain])
 
