@@ -17,6 +17,7 @@ from catbench.encoders.unsupervised import drop
 MOST_PAIRS = 36  # For several classes, output columns.
 _BINS = 8  # A number takes part by its eighths.
 _MOST_TESTED_ROWS, _MOST_TESTED_CELLS = 30_000, 10_000_000  # The second is rows × outputs × pairs: about 0.3 s.
+_GROUPED_COST = 3
 _EVIDENCE = 3.5  # Standard errors. Of a thousand idle pairs, about one passes.
 _LEAST_SHARE = 0.001  # Of the unexplained variance. Less is not worth a column.
 # The test misses pairs whose cells hold few rows. Where this many pairs of categories pass it, the others are kept too.
@@ -99,9 +100,7 @@ class _Tested(NamedTuple):
 def _telling_pairs(codes: np.ndarray, crossed: list[int], training: Training) -> list[tuple[int, Side]]:
     """The pairs whose cells share what the columns leave unexplained one by one, the most telling first."""
     assert training.response is not None
-    # Copies, or the rows of one group, agree with each other whatever the columns mean.
-    rows = np.arange(len(codes)) if training.units is None else np.unique(training.units, return_index=True)[1]
-    rows = random_stream(*training.identity, "cross").permutation(rows)[:_MOST_TESTED_ROWS]
+    rows, units = _tested_rows(training)
     numbers, codes = training.numbers[rows], codes[rows]
     binned = (Side(place, _edges(values)) for place, values in enumerate(numbers.T))
     sides = [
@@ -118,14 +117,29 @@ def _telling_pairs(codes: np.ndarray, crossed: list[int], training: Training) ->
         for first in ranked[:place]
         if first.side.edges is None or second.side.edges is None
     )
+    work = residuals.size * (1 if units is None else _GROUPED_COST)
     shares = [
-        (_shared(first, second, residuals), first.side.place, second.side)
-        for first, second in islice(pairs, max(_MOST_TESTED_CELLS // residuals.size, 1))
+        (_shared(first, second, residuals, units), first.side.place, second.side)
+        for first, second in islice(pairs, max(_MOST_TESTED_CELLS // work, 1))
     ]
     of_categories = [share > _LEAST_SHARE for share, _, second in shares if second.edges is None]
     widespread = sum(of_categories) >= max(_WIDESPREAD_SHARE * len(of_categories), _WIDESPREAD_PAIRS)
     shares.sort(key=lambda own: -own[0])
     return [(a, b) for share, a, b in shares if share > _LEAST_SHARE or (widespread and b.edges is None)]
+
+
+def _tested_rows(training: Training) -> tuple[np.ndarray, np.ndarray | None]:
+    """Copies, or the rows of one group, agree with each other whatever the columns mean.
+
+    So each gives one row if that leaves enough. Otherwise the rows come with their units.
+    """
+    stream, rows, units = random_stream(*training.identity, "cross"), np.arange(len(training.numbers)), None
+    if training.units is not None:
+        _, firsts, units = np.unique(training.units, return_index=True, return_inverse=True)
+        if 2 * len(firsts) >= min(len(rows), _MOST_TESTED_ROWS):
+            rows, units = firsts, None
+    rows = stream.permutation(rows)[:_MOST_TESTED_ROWS]
+    return rows, None if units is None else units[rows]
 
 
 def _edges(values: np.ndarray) -> np.ndarray:
@@ -147,17 +161,19 @@ def _beyond_each(sides: list[_Tested], response: np.ndarray) -> tuple[np.ndarray
     return residuals, strengths
 
 
-def _shared(first: _Tested, second: _Tested, residuals: np.ndarray) -> float:
+def _shared(first: _Tested, second: _Tested, residuals: np.ndarray, units: np.ndarray | None) -> float:
     """The share of the residuals' variance that rows of one cell have in common; 0 if chance could give as much."""
     cells = first.codes * len(second.counts) + second.codes
     if len(first.counts) * len(second.counts) > 4 * len(cells):
         cells = np.unique(cells, return_inverse=True)[1]
     weights = 1 / (np.bincount(cells) + _CELL_PRIOR_ROWS)
-    products = variance = total = 0.0
+    products, variance, total = 0.0, 0.0, float(np.vdot(residuals, residuals))
+    if units is not None:  # A unit's rows in one cell are one observation.
+        _, firsts, together = np.unique(cells * _KEY_BASE + units, return_index=True, return_inverse=True)
+        cells, residuals = cells[firsts], np.array([np.bincount(together, left) for left in residuals])
     for left in residuals:
         squared = left * left
         sums, squares, fourths = (np.bincount(cells, power) for power in (left, squared, squared * squared))
         products += float(weights @ (sums**2 - squares))
         variance += 2 * float(weights**2 @ (squares**2 - fourths))
-        total += squares.sum()
     return products / total if products > _EVIDENCE * max(variance, 0) ** 0.5 and products > 0 else 0.0

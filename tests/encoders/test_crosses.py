@@ -75,3 +75,13 @@ def test_a_saved_model_credits_both_columns(model, tmp_path):
     names, sizes = (answers.filter(regex=pattern).to_numpy() for pattern in (r"reason_\d$", r"contribution_\d$"))
     credit = {name: np.abs(sizes[names == name].astype(float)).mean() for name in "abd"}
     assert min(credit["a"], credit["b"]) > 2 * credit["d"]
+
+
+@pytest.mark.parametrize("groups", [10, 60])
+def test_few_groups_neither_hide_a_pair_nor_make_one(groups):
+    table, random = interacting(), np.random.default_rng(2)
+    group = random.integers(0, groups, len(table))
+    table = table.assign(g=[f"g{code}" for code in group], y=table.y + random.normal(size=groups)[group])
+    table["site"] = [f"s{code % 4}" for code in group]  # A fact about the group, not the row.
+    rows = dataset_of(table, group="g")
+    assert list(map(set, fitted(rows, "ohe+cross").features.pairs(rows.schema))) == [{"a", "b"}]
