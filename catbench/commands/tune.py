@@ -33,7 +33,7 @@ from catbench.storage.parameters import describe_search
 DEFAULT_TRIALS = 20
 _SEARCH_FOLDS, _ENOUGH_ROWS = 3, 5_000  # A trial runs only the folds that it takes to hold out that many rows.
 _SCORING_ROWS = 2  # A fit that is scored has at most this many times the rows of one in the search.
-_CLOSING_SECONDS = 0.5
+_CLOSING_SECONDS = 0.8
 
 
 @with_keywords

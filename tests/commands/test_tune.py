@@ -119,3 +119,13 @@ def test_parameters_bring_the_weight_that_they_were_tuned_with(table, tmp_path):
     options = {"methods": "ohe", "models": "ridge"}
     (tmp_path / "p.json").write_text(catbench.tune(table, "y", weight="share", trials=2, **options).to_json())
     assert catbench.compare(table, "y", params=tmp_path / "p.json", repeats=2).settings["weight"] == "share"
+
+
+def test_a_screen_that_runs_out_of_time_still_leaves_the_likely_pipelines(table, monkeypatch):
+    monkeypatch.setattr("catbench.search.tuning.screen._BUDGET_SHARE", -1)
+    result = catbench.tune(table, "y", time_budget=600, trials=2, cache=False)
+    assert {cell.name: cell.trials for cell in result.cells if cell.status == "ok"} == {
+        "auto + lightgbm": 2,
+        "effect+cross + svr": 2,
+    }
+    assert not any("time budget" in notice for notice in result.notices)

@@ -28,6 +28,8 @@ def search(
 ) -> None:
     """Each search ends with at most `trials`, and all end by the deadline."""
     try:
+        if not by_model and deadline():  # The likeliest go first, so that even a short budget finishes some search.
+            run_trials(experiment, runner, tuners[: runner.workers], min(_FIRST_TRIALS, trials), deadline)
         for done in count(_FIRST_TRIALS, _MORE_TRIALS):
             in_time = run_trials(experiment, runner, tuners, min(done, trials), deadline)
             if not in_time or done >= trials or all(tuner.exhausted for tuner in tuners):

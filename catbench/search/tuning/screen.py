@@ -20,7 +20,7 @@ _SAFEST_MODEL = "lightgbm"  # It goes first, in case the time ends the screen, a
 LIKELY_PIPELINES = ((AUTO, _SAFEST_MODEL), ("effect+cross", "svr"))
 _MODELS, _PIPELINES, _ENCODINGS_PER_MODEL = 4, 8, 3
 # If a budget cannot pay for this many fits of every contender, there are fewer of those, and then fewer rows.
-_AFFORDABLE_FITS, _FEWEST_PIPELINES, _FEWEST_SEARCH_ROWS = 12, 3, 10_000
+_AFFORDABLE_FITS, _FEWEST_PIPELINES, _FEWEST_SEARCH_ROWS = 12, 2, 10_000
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,13 @@ class Screen:
     ) -> Screen:
         sample = replace(sampled(fold, _ROWS, experiment.settings.seed), index=0)
         first = min(grid.values(), key=lambda model: model.name != _SAFEST_MODEL)
-        pipelines = [(method, model, sample) for (method, _), model in grid.items()]
-        records = score_pipelines(experiment, runner, [own for own in pipelines if own[1] is first], end)
-        deadline = end and time.time() + _BUDGET_SHARE * (end - time.time())
-        records |= score_pipelines(experiment, runner, [own for own in pipelines if own[1] is not first], deadline)
+        # Whatever the budget, some are scored: the likely ones, or in a grid without them, one model's.
+        sure = [key for key in LIKELY_PIPELINES if key in grid] or [key for key in grid if grid[key] is first]
+        records = score_pipelines(experiment, runner, [(key[0], grid[key], sample) for key in sure], end)
+        others = sorted((key for key in grid if key not in sure), key=lambda key: grid[key] is not first)
+        last_start = end and time.time() + _BUDGET_SHARE * (end - time.time())
+        pipelines = [(key[0], grid[key], sample) for key in others]
+        records |= score_pipelines(experiment, runner, pipelines, end, last_start)
         return cls(experiment, grid, len(sample.train), {key: record for key, (record,) in records.items()})
 
     @property

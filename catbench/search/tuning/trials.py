@@ -1,8 +1,9 @@
 """Run many searches side by side. Each depends on its own trials alone, so the order of the jobs changes nothing."""
 
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean, stdev
 
 from catbench.base.results import Key
@@ -17,6 +18,7 @@ from catbench.search.tuning.sampler import Proposal, Sampler
 
 _WEAK = 1.015  # A trial this far behind the best so far, on its first fold, gets no more folds.
 _JOBS_PER_WORKER = 3  # With fewer, sharing one encoding among several models leaves workers idle.
+_GRACE_SECONDS = 1.0  # For a fit that is under way when the time ends. Ending it would cost a new worker, and longer.
 _MORE_ROUNDS = 1.3  # A final fit has about twice the rows of one that found where to stop.
 
 
@@ -74,17 +76,23 @@ class _Running:
 
 
 def score_pipelines(
-    experiment: Experiment, runner: Runner, pipelines: list[tuple[str, Candidate, Split]], deadline: float | None
+    experiment: Experiment,
+    runner: Runner,
+    pipelines: list[tuple[str, Candidate, Split]],
+    deadline: float | None,
+    last_start: float | None = None,
 ) -> dict[Key, list[Record]]:
+    """A fit that is under way at `last_start` goes on, since ending it would cost a new worker."""
     shared: dict[tuple[str, Split], list[Candidate]] = defaultdict(list)
     for method, candidate, split in pipelines:
         shared[method, split].append(candidate)
-    if len(shared) < _JOBS_PER_WORKER * runner.workers:
+    if last_start or len(shared) < _JOBS_PER_WORKER * runner.workers:
         jobs = [experiment.job(method, split, [own], reuse=True, deadline=deadline) for method, own, split in pipelines]
     else:
         jobs = [experiment.job(*key, candidates, deadline=deadline) for key, candidates in shared.items()]
     records: dict[Key, list[Record]] = defaultdict(list)
-    for record in runner.run(jobs):
+    timed = (replace(job, deadline=last_start) if last_start and time.time() > last_start else job for job in jobs)
+    for record in runner.run(timed):
         records[record.method, record.model].append(record)
     return records
 
@@ -102,7 +110,7 @@ def run_trials(
             if ready := next((own for own in running.values() if own.folds), None):
                 tuner, (params, encoding, traced, _) = ready.tuner, ready.proposal
                 candidate = tuner.candidate.with_params(params, encoding)
-                options = {"reuse": True, "trace": traced, "deadline": deadline(), "owner": ready}
+                options = {"reuse": True, "trace": traced, "deadline": _with_grace(deadline()), "owner": ready}
                 yield experiment.job(tuner.method, ready.folds.popleft(), [candidate], **options)
             elif idle:
                 tuner = min(idle, key=lambda own: len(own.trials))
@@ -129,6 +137,10 @@ def run_trials(
         else:
             _settle(experiment, running.pop(tuner), outcome)
     return in_time
+
+
+def _with_grace(deadline: float | None) -> float | None:
+    return deadline + _GRACE_SECONDS if deadline and time.time() < deadline else deadline
 
 
 def _outcome(experiment: Experiment, trial: _Running) -> Trial:
