@@ -75,7 +75,10 @@ def _for_most_tables(dataset: Dataset, rows: int, objective: Objective) -> tuple
         _Entry(f"{rich}+cross", "mlp", 3.3),
         _Entry("numeric+count", "lightgbm-deep", 4.5, boosted(8, 0.3, num_leaves=127, max_bin=1023)),
     ]
+    gentle = {"extra_trees": True, "subsample": 0.7, "reg_lambda": 5.0}  # For noisy targets.
     extras = [
+        _Entry("effect+count", "lightgbm-gentle", 3.5, boosted(22, 1.0, 0.05, num_leaves=10, **gentle)),
+        _Entry("effect+count", "lightgbm-stumps", 1.6, boosted(30, 1.0, 0.15, num_leaves=2, **gentle)),
         _Entry(rich, "lightgbm-robust", 5.4, robust) if squared else _Entry("numeric+count", "rf-extra", 3, forest),
         *([] if small or classes else [_Entry("effect+words+cross", "svr-fine", 9, {"landmarks": 1500, "C": 3.0})]),
         _Entry("ohe+words", "lightgbm-slow", 6.8, boosted(16, 0.3, min_child_samples=3)),
