@@ -23,7 +23,7 @@ def answer(result: Result, saved_as: str | None = None) -> list[Sentence]:
         name, score = f"Ensemble: {chosen.strategy} of {counted(len(chosen.members), 'pipeline')}", chosen.mean
     scale = f"A constant prediction scores {show.score(result.constant)}."
     sentences = [Sentence(f"{name}, {metric.title} {show.score(score)}. {scale}", "best")]
-    if metric.loss(score) >= (1 - _TRIFLE) * metric.loss(result.constant):
+    if is_idle := metric.loss(score) >= (1 - _TRIFLE) * metric.loss(result.constant):
         sentences.append(
             Sentence("That is no better than the constant, or hardly: these features do not predict the target.", "bad")
         )
@@ -35,7 +35,7 @@ def answer(result: Result, saved_as: str | None = None) -> list[Sentence]:
     if best.default_mean is not None and metric.loss(best.default_mean) < metric.loss(best.mean):
         text = f"Its defaults scored {show.score(best.default_mean)} on these rows, so tuning has shown no gain."
         sentences.append(Sentence(text))
-    if effects := result.columns_that_matter:
+    if not is_idle and (effects := result.columns_that_matter):
         columns = listed((f"{effect.column} ({counted(effect.levels, 'level')})" for effect in effects), 4)
         sentences.append(Sentence(f"The encoding matters most for {columns}."))
     if result.forward:
@@ -65,7 +65,7 @@ def caveats(result: Result) -> list[Sentence]:
     notes = []
     if optimistic := [cell for cell in result.cells if cell.optimistic]:
         names = _names(optimistic, result)
-        sentences.append(Sentence(f"Optimistic, so no verdict: {names} was tuned or trained on these rows.", "bad"))
+        sentences.append(Sentence(f"Optimistic, so no verdict: these rows helped to tune or train {names}.", "bad"))
     if clipped := [cell for cell in result.cells if cell.clipped]:
         count = counted(sum(cell.clipped for cell in clipped), "negative prediction")
         notes.append(f"{count} clipped to 0 for {result.scoring.title}, from {_names(clipped, result)}.")

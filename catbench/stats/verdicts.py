@@ -94,6 +94,7 @@ def _encoding_differences(cells: list[Cell], pairs: Pairs) -> list[Difference]:
     champions: dict[str, int] = {}
     for place, cell in enumerate(cells):
         champions[cell.method] = min(champions.get(cell.method, place), place, key=pairs.levels.__getitem__)
+    champions[cells[pairs.best].method] = pairs.best
     (reference, first), *others = champions.items()
     differences = []
     for method, place in others:
