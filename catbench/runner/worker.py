@@ -3,6 +3,7 @@
 Its stderr carries what users' code prints.
 """
 
+import gc
 import os
 import pickle
 import queue
@@ -35,6 +36,7 @@ def serve(modules: list[str]) -> None:
         # When memory runs out, Linux should end this process and not the one that holds the results.
         Path("/proc/self/oom_score_adj").write_text("1000")
 
+    gc.disable()  # Importing leaves next to no garbage, and looking for it takes a seventh of the time.
     from catbench.runner.jobs import Workbench
 
     for module in modules:
@@ -55,6 +57,9 @@ def serve(modules: list[str]) -> None:
             bench = Workbench(*new_rows) if new_rows else bench
             with suppress(Exception):  # The fit meets the same error, and reports it.
                 bench.load_libraries(job)
+            if not gc.isenabled():
+                gc.freeze()
+                gc.enable()
             answer(STARTED)
             for record in bench.run(job):
                 answer(record)
