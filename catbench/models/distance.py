@@ -119,7 +119,7 @@ def _on_landmarks(shape: Shape, knobs: Knobs, epsilon: float | None) -> Recipe:
     from sklearn.pipeline import make_pipeline
     from sklearn.svm import LinearSVR
 
-    from catbench.models.kernels import LandmarkFeatures
+    from catbench.models.kernels import LandmarkFeatures, fit_in_blocks
 
     if needy := _needing_exact(shape.given):
         raise refusal(needy[0], shape.given[needy[0]], "it needs the exact kernel, so leave out landmarks")
@@ -132,6 +132,8 @@ def _on_landmarks(shape: Shape, knobs: Knobs, epsilon: float | None) -> Recipe:
         model = LinearSVR(epsilon=epsilon, C=0.5 / penalty, loss="squared_epsilon_insensitive", dual=False)
     note = f"approximation: a Nyström kernel on {landmarks} rows, under a linear model"
     recipe = Recipe(make_pipeline(features, model), shape.mostly_zeros, conditioned=True, note=note)
+    if wide and epsilon is None and not shape.classes:
+        recipe.fit = fit_in_blocks
     return reweighted(shape, recipe) if epsilon is None else recipe
 
 
