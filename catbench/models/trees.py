@@ -12,7 +12,8 @@ _DEEPEST = 40  # One-hot columns would otherwise make a chain as long as there a
 _MOST_ROWS_PER_TREE = 30_000  # More make each tree slower, and the forest hardly better.
 _FOREST_WORK = 250_000  # Trees × rows × √columns: about what the other models cost.
 _SPARSE_COST = 4  # Trees on sparse rows grow very deep.
-_FEWEST_SPARSE_TREES, _FEWEST_TREES, _MOST_TREES = 16, 32, 100
+_FEWEST_SPARSE_TREES, _FEWEST_TREES, _MOST_TREES = 16, 42, 100
+_FEWEST_TRIED, _MOST_TRIED_SHARE = 13, 0.85  # Columns at a split. Of a narrow table's, few may be any good.
 # Smaller nodes fit noise, and on sparse rows take most of the time.
 _SMALLEST_SPLIT, _SMALLEST_CLASS_SPLIT, _SMALLEST_SPARSE_SPLIT = 5, 8, 10
 _LEAF_ROWS_PER_NOISE = 4  # Where most targets are zero, a leaf needs room for a few that are not.
@@ -52,11 +53,12 @@ def _forest(shape: Shape, extra_trees: bool = False, **params: Any) -> Any:
 def _forest_knobs(shape: Shape) -> Knobs:
     cost = min(shape.rows, _MOST_ROWS_PER_TREE) * shape.filled**0.5 * (_SPARSE_COST if shape.mostly_zeros else 1)
     share = min(1.0, round(_MOST_ROWS_PER_TREE / shape.rows, 4))
+    tried = max(feature_share(shape, 2.5), round(min(_MOST_TRIED_SHARE, _FEWEST_TRIED / shape.filled), 3))
     split = _SMALLEST_CLASS_SPLIT if shape.classes else _SMALLEST_SPLIT
     fewest = _FEWEST_SPARSE_TREES if shape.mostly_zeros else _FEWEST_TREES
     return {
         "n_estimators": between(fewest, _FOREST_WORK / cost, _MOST_TREES),
-        "max_features": feature_share(shape, 1 if shape.mostly_zeros or shape.classes else 2.5),
+        "max_features": feature_share(shape, 1) if shape.mostly_zeros or shape.classes else tried,
         "min_samples_split": _SMALLEST_SPARSE_SPLIT if shape.mostly_zeros else split,
         "min_samples_leaf": between(1, min(_LEAF_ROWS_PER_NOISE * shape.noise, shape.rows**0.5), _LARGEST_LEAF),
         "extra_trees": False,
