@@ -12,7 +12,7 @@ from catbench.models.registry import Candidate, Encoding
 
 _RANDOM_TRIALS = 6
 _MOST_ROUNDS, _MOST_WATCHED_ROUNDS = 600, 1500
-_WATCHED_LENGTH, _PATIENCE = 60, 2  # Both are divided by the learning rate.
+_WATCHED_LENGTH = 60  # Rounds times the learning rate.
 _FEW_ROUNDS = 60  # Boosting that stops sooner, or has no rows to watch, is short of evidence. Small trees go first.
 _TRACED_LENGTH = 2  # Times the default's, so that the best length lies on the path.
 
@@ -81,7 +81,8 @@ class Sampler:
         """Smaller steps need more rounds. Early stopping, or the path, then cuts off those that do not help."""
         if self._start["patience"]:
             rounds = min(round(_WATCHED_LENGTH / rate), _MOST_WATCHED_ROUNDS)
-            return {"n_estimators": rounds, "patience": round(_PATIENCE / rate)}
+            patience = self._start["patience"] * self._start["learning_rate"] / rate
+            return {"n_estimators": rounds, "patience": max(round(patience), 1)}
         rounds = self._start["n_estimators"] * self._start["learning_rate"] / rate
         return {
             "n_estimators": min(round(rounds * (_TRACED_LENGTH if self._traced else 1)), _MOST_ROUNDS),
