@@ -35,7 +35,7 @@ OUTSIDE = [
 SHARED = {
     "methods": OURS + OUTSIDE,
     "models": ["ridge", "knn", "rf", "lightgbm"],
-    "repeats": 3,
+    "repeats": 5,
     "seed": SEED,
     "parameters": {
         "sklearn.preprocessing:OneHotEncoder": {"max_categories": 30, "handle_unknown": "infrequent_if_exist"}
